@@ -1,0 +1,82 @@
+//! The address space: the heap above one base address, and everything else in the 2 GB below it.
+//!
+//! Generated code keeps the base in a register, so a heap reference, a card, a class, a method and a stub are each one
+//! addressing mode away. Stored data names other data by its distance from the base, so it can be written to disk and
+//! mapped again.
+
+const MB: usize = 1 << 20;
+
+/// Where the heap starts. Linux puts nothing of its own near this address.
+pub const BASE: usize = 0x2000_0000_0000;
+
+/// A reference is the object's distance from [`BASE`] in units of `1 << REF_SHIFT` bytes.
+pub const REF_SHIFT: u32 = 3;
+
+/// The start of the heap is never mapped, so an access through null at a smaller offset faults.
+pub const NULL_GUARD: usize = 2 * MB;
+
+/// A card covers `1 << CARD_SHIFT` reference units: 512 bytes.
+pub const CARD_SHIFT: u32 = 6;
+
+/// What the write barrier stores in a card. Fresh pages are zero, and so clean.
+pub const CARD_DIRTY: u8 = 1;
+
+/// The distance from [`BASE`] of something below it: always negative, or 0 for none. Machine code loads it with sign
+/// extension.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(transparent)]
+pub struct MetaOffset(pub i32);
+
+impl MetaOffset {
+    pub const NONE: Self = Self(0);
+
+    pub const fn address(self) -> usize {
+        BASE.wrapping_add_signed(self.0 as isize)
+    }
+
+    pub const fn of_address(address: usize) -> Self {
+        Self(address.wrapping_sub(BASE) as i32)
+    }
+}
+
+/// A range of addresses below [`BASE`].
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    pub start: MetaOffset,
+    pub size: usize,
+}
+
+impl Region {
+    const fn below(self, size: usize) -> Self {
+        Self { start: MetaOffset(self.start.0 - size as i32), size }
+    }
+
+    pub const fn address(self) -> usize {
+        self.start.address()
+    }
+
+    pub const fn contains(self, address: usize) -> bool {
+        address.wrapping_sub(self.address()) < self.size
+    }
+}
+
+/// One byte for each card of the heap.
+///
+/// The write barrier: after storing a reference in a field, mark the card of the object's header
+/// (`reference >> CARD_SHIFT`) or of the field; after storing one in an array, mark the card of the element.
+pub const CARDS: Region = Region { start: MetaOffset::NONE, size: 0 }.below(64 * MB);
+
+/// Addresses of this process's stubs, which compiled code calls through. Never stored.
+pub const STUB_TABLE: Region = CARDS.below(2 * MB);
+
+/// Root cells: the only place where metadata holds heap references. A dense array of [`crate::RefSlot`].
+pub const ROOTS: Region = STUB_TABLE.below(128 * MB);
+
+/// Compiled code, which is never changed once it is installed.
+pub const CODE: Region = ROOTS.below(256 * MB);
+
+/// The data blocks of compiled code: call targets, inline caches and constants.
+pub const CODE_DATA: Region = CODE.below(64 * MB);
+
+/// The class loaders' arenas.
+pub const METADATA: Region = CODE_DATA.below(1500 * MB);

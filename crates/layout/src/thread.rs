@@ -1,0 +1,63 @@
+//! The part of a thread that generated code reads and writes.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
+
+use crate::RefSlot;
+
+/// A thread's allocation buffer, in reference units. The memory in `top..end` is already zero, so allocation is: take
+/// `top` as the reference, add the size, compare with `end`, and store the class (and an array's length).
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Tlab {
+    pub top: Cell<u64>,
+    pub end: Cell<u64>,
+}
+
+/// One entry of a thread's lock stack, which lists the monitors that its frames hold, innermost last.
+///
+/// To lock: if there is room, set the mark's `LOCKED` bit by compare-and-swap and push the object; or, if the top
+/// entry is the same object, push it as `recursive`. To unlock: if the top entry is the object, pop it, and unless it
+/// is `recursive` clear `LOCKED` by a compare-and-swap that expects `CONTENDED` clear. The runtime does every other
+/// case. Frames hold no lock state, so on-stack replacement and deoptimisation move none.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct LockEntry {
+    pub object: RefSlot,
+    /// 1 if the thread already held the monitor, else 0.
+    pub recursive: Cell<u32>,
+}
+
+/// The start of every thread.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct ThreadHeader {
+    /// Code that finds its stack pointer below this calls the runtime. It is the stack's limit, or `usize::MAX` when the
+    /// thread is asked to stop, so one comparison is both the overflow check and the safepoint poll.
+    pub stack_limit: AtomicUsize,
+    pub tlab: Tlab,
+    /// The address of the first free [`LockEntry`]. The entry below `lock_base` is a null sentinel.
+    pub lock_top: Cell<usize>,
+    pub lock_end: Cell<usize>,
+    pub lock_base: Cell<usize>,
+    /// `Thread.currentThread()`.
+    pub current_thread: RefSlot,
+    /// The exception being thrown.
+    pub exception: RefSlot,
+    /// While the thread is in the runtime: where its newest Java frame is.
+    pub anchor: Anchor,
+    /// Arguments and result of a call from compiled code to the runtime, which therefore needs no registers.
+    pub scratch: [Cell<u64>; 4],
+}
+
+/// Where a walk of the Java frames starts.
+#[derive(Clone, Debug, Default)]
+#[repr(C)]
+pub struct Anchor {
+    /// The newest frame's stack pointer; 0 if there is no frame. Compiled frames: the address of the return address
+    /// that points into the frame's code.
+    pub sp: Cell<usize>,
+    /// The frame pointer if the newest frame is the interpreter's; 0 if it is compiled, in which case the stub has put
+    /// [`crate::x64::SavedRegisters`] just below `sp`.
+    pub fp: Cell<usize>,
+}
