@@ -1,0 +1,119 @@
+//! The remembered set: which parts of the old generation may refer to young objects, and where their objects start.
+//!
+//! Invariant: if an old slot holds a young reference, the slot's card is dirty, or (except in arrays) the card of its
+//! object's header is. The barrier marks the cards of young objects too; nothing reads those.
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use dewar_layout::Ref;
+use dewar_layout::space::{BASE, CARD_DIRTY, CARD_SHIFT, CARDS, REF_SHIFT};
+
+use crate::mapping::{Mapping, Table};
+
+const CARD_SIZE: usize = 1 << (CARD_SHIFT + REF_SHIFT);
+
+#[inline(always)]
+fn card_of(address: usize) -> usize {
+    (address - BASE) / CARD_SIZE
+}
+
+/// The first card that starts at `address` or after it.
+#[inline(always)]
+fn card_from(address: usize) -> usize {
+    card_of(address + CARD_SIZE - 1)
+}
+
+/// The write barrier: call it after storing a reference at `address`.
+///
+/// # Safety
+/// `address` must lie in a live [`crate::Heap`].
+#[inline(always)]
+pub unsafe fn mark_card(address: usize) {
+    // SAFETY: the heap has mapped a card for each of its addresses.
+    unsafe { AtomicU8::from_ptr((CARDS.address() + card_of(address)) as *mut u8) }.store(CARD_DIRTY, Ordering::Relaxed);
+}
+
+/// The write barrier for a run of slots.
+///
+/// # Safety
+/// `addresses` must lie in a live [`crate::Heap`].
+#[inline]
+pub unsafe fn mark_cards(addresses: Range<usize>) {
+    if !addresses.is_empty() {
+        for card in card_of(addresses.start)..card_from(addresses.end) {
+            // SAFETY: the caller's promise.
+            unsafe { mark_card(BASE + card * CARD_SIZE) };
+        }
+    }
+}
+
+/// The card table, as a collection sees it while the world is stopped.
+pub struct Cards(Mapping);
+
+impl Cards {
+    pub fn map() -> io::Result<Self> {
+        Mapping::at(CARDS.address(), CARDS.size).map(Self)
+    }
+
+    fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the mapping is ours, and no barrier runs while the world is stopped.
+        unsafe { std::slice::from_raw_parts_mut(self.0.start() as *mut u8, CARDS.size) }
+    }
+
+    pub fn is_dirty(&mut self, address: usize) -> bool {
+        self.bytes()[card_of(address)] != 0
+    }
+
+    /// Cleans the cards of `space`, and returns the parts of it that were dirty.
+    pub fn take_dirty(&mut self, space: Range<usize>) -> Vec<Range<usize>> {
+        /// Most cards are clean, and this many are tested with a few vector instructions.
+        const GROUP: usize = 64;
+        let first = card_of(space.start);
+        let cards = &mut self.bytes()[first..card_from(space.end).next_multiple_of(GROUP)];
+        let mut dirty: Vec<Range<usize>> = Vec::new();
+        for (number, group) in cards.as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
+            if group.iter().fold(0, |any, card| any | card) == 0 {
+                continue;
+            }
+            for index in (0..GROUP).filter(|&index| group[index] != 0) {
+                let start = BASE + (first + number * GROUP + index) * CARD_SIZE;
+                let end = space.end.min(start + CARD_SIZE);
+                match dirty.last_mut() {
+                    Some(last) if last.end == start => last.end = end,
+                    _ => dirty.push(start..end),
+                }
+            }
+            group.fill(0);
+        }
+        dirty
+    }
+}
+
+/// For each card of the old generation, the object that covers the card's first byte.
+pub struct ObjectStarts(Table<u32>);
+
+impl ObjectStarts {
+    pub fn new(old_end: usize) -> io::Result<Self> {
+        Table::new(card_from(old_end)).map(Self)
+    }
+
+    #[inline(always)]
+    pub fn record(&mut self, address: usize, size: usize) {
+        let cards = card_from(address)..card_from(address + size);
+        if !cards.is_empty() {
+            self.fill(cards, Ref::of_address(address));
+        }
+    }
+
+    #[inline(never)]
+    fn fill(&mut self, cards: Range<usize>, object: Ref) {
+        self.0[cards].fill(object.0);
+    }
+
+    /// The address of the object that covers the start of `address`'s card.
+    pub fn covering(&self, address: usize) -> usize {
+        Ref(self.0[card_of(address)]).address()
+    }
+}

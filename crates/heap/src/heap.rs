@@ -1,0 +1,311 @@
+//! Allocation, and the choice of which collections to run.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use dewar_layout::Ref;
+use dewar_layout::object::ALIGNMENT;
+use dewar_layout::space::REF_SHIFT;
+use dewar_layout::thread::Tlab;
+
+use crate::compact::Compactor;
+use crate::policy::Policy;
+use crate::references::References;
+use crate::scavenge::scavenge;
+use crate::spaces::Spaces;
+use crate::verify::verify;
+use crate::{
+    Collection, Collections, Config, Kind, Outcome, ReferenceFields, Request, Roots, SpaceUsage, SpacesUsage, Usage,
+};
+
+/// A buffer is zeroed when it is handed out, and should still be in the first-level cache when it is filled.
+const BUFFER: usize = 32 << 10;
+
+/// A thread's first buffer after a collection. Most threads of a large pool never need a second.
+const FIRST_BUFFER: usize = 2 << 10;
+
+/// There can be one at a time in a process, because its address is fixed.
+pub struct Heap {
+    eden_top: AtomicUsize,
+    eden_limit: AtomicUsize,
+    large_object: AtomicUsize,
+    state: Mutex<State>,
+}
+
+struct State {
+    spaces: Spaces,
+    policy: Policy,
+    compactor: Compactor,
+    fields: ReferenceFields,
+    verify: bool,
+    created: Instant,
+    young: Collections,
+    full: Collections,
+    /// The bytes that collections have freed so far.
+    freed: u64,
+}
+
+impl Heap {
+    pub fn new(config: Config) -> Result<Self, String> {
+        let policy = Policy::new(&config)?;
+        let refused = |error| format!("Could not reserve enough space for {}KB object heap: {error}", config.max >> 10);
+        let (eden, survivor) = policy.largest_young();
+        let spaces = Spaces::map(policy.max, eden, survivor).map_err(refused)?;
+        let state = State {
+            compactor: Compactor::new(spaces.end()).map_err(refused)?,
+            spaces,
+            policy,
+            fields: ReferenceFields::default(),
+            verify: config.verify,
+            created: Instant::now(),
+            young: Collections::default(),
+            full: Collections::default(),
+            freed: 0,
+        };
+        let heap = Self { eden_top: 0.into(), eden_limit: 0.into(), large_object: 0.into(), state: Mutex::new(state) };
+        heap.open_eden(&heap.state.lock().unwrap_or_else(PoisonError::into_inner));
+        Ok(heap)
+    }
+
+    /// Must be called before the first `java.lang.ref.Reference` is allocated.
+    pub fn set_reference_fields(&self, fields: ReferenceFields) {
+        self.lock().fields = fields;
+    }
+
+    /// Returns `bytes` (a multiple of the alignment) of zeroed memory, or None if it is time to collect.
+    ///
+    /// The caller must make it an object of just that size before its next safepoint. Unless it came from the buffer,
+    /// it may be old, so even the first stores need the write barrier.
+    #[inline]
+    pub fn allocate(&self, tlab: &Tlab, bytes: usize) -> Option<Ref> {
+        debug_assert!(bytes > 0 && bytes.is_multiple_of(ALIGNMENT as usize));
+        let top = tlab.top.get();
+        let next = top + (bytes >> REF_SHIFT) as u64;
+        if next <= tlab.end.get() {
+            tlab.top.set(next);
+            return Some(Ref(top as u32));
+        }
+        self.allocate_slowly(tlab, bytes)
+    }
+
+    #[inline(never)]
+    fn allocate_slowly(&self, tlab: &Tlab, bytes: usize) -> Option<Ref> {
+        if bytes >= self.large_object.load(Relaxed) {
+            let claimed = self.lock().claim_old_if_room(bytes);
+            // SAFETY: the memory has just been claimed.
+            return claimed.map(|(address, dirty)| unsafe { zeroed(address, dirty) });
+        }
+        // A buffer with much room left is kept, and the object goes beside it.
+        let left = (tlab.end.get() - tlab.top.get()) << REF_SHIFT;
+        if bytes > BUFFER / 2 || left as usize > BUFFER / 32 {
+            return self.claim_eden(bytes, bytes).map(|(object, _)| object);
+        }
+        let wanted = if tlab.end.get() == 0 { FIRST_BUFFER } else { BUFFER };
+        let (buffer, size) = self.claim_eden(bytes, wanted.max(bytes))?;
+        let start = u64::from(buffer.0);
+        if tlab.end.get() != start {
+            tlab.top.set(start);
+        }
+        tlab.end.set(start + (size >> REF_SHIFT) as u64);
+        self.allocate(tlab, bytes)
+    }
+
+    /// Takes as much of `wanted` as eden has, if that is at least `least`, and zeroes it.
+    fn claim_eden(&self, least: usize, wanted: usize) -> Option<(Ref, usize)> {
+        let limit = self.eden_limit.load(Relaxed);
+        let share = |top: usize| wanted.min(limit - top);
+        let top = self.eden_top.fetch_update(Relaxed, Relaxed, |top| (share(top) >= least).then(|| top + share(top)));
+        // SAFETY: the memory has just been claimed.
+        top.ok().map(|top| (unsafe { zeroed(top, share(top)) }, share(top)))
+    }
+
+    /// Takes a thread's buffer away. Every thread's must be retired before a collection.
+    pub fn retire(&self, tlab: &Tlab) {
+        tlab.top.set(0);
+        tlab.end.set(0);
+    }
+
+    /// Collects, as thoroughly as it takes to make room for `request.needed` bytes.
+    ///
+    /// # Safety
+    /// The world must be stopped and every buffer retired. Every object's header must be written, every store of a
+    /// reference must have had its barrier, and `roots` must give every reference held outside the heap.
+    pub unsafe fn collect(&self, request: Request, roots: &mut dyn Roots) -> Outcome {
+        let mut state = self.lock();
+        // SAFETY: the caller's promise.
+        let mut outcome = unsafe { state.collect(request, roots) };
+        let used = state.spaces.used();
+        outcome.after = used;
+        let granted = request.needed > 0 && state.policy.has_room(used.saturating_add(request.needed));
+        state.policy.fit_young(used);
+        if granted && request.needed >= state.policy.large_object() {
+            let (address, dirty) = state.spaces.claim_old(request.needed);
+            // SAFETY: the memory has just been claimed.
+            outcome.allocated = Some(unsafe { zeroed(address, dirty) });
+            state.policy.fit_young(used + request.needed);
+        }
+        let State { spaces, policy, .. } = &mut *state;
+        spaces.trim(policy.old_limit.min(policy.max - policy.eden - 2 * policy.survivor), policy.eden, policy.survivor);
+        self.open_eden(&state);
+        if granted && outcome.allocated.is_none() {
+            outcome.allocated = self.claim_eden(request.needed, request.needed).map(|(object, _)| object);
+        }
+        outcome.capacity = state.usage().committed();
+        outcome
+    }
+
+    pub fn usage(&self) -> Usage {
+        let state = self.lock();
+        let spaces = state.usage();
+        Usage {
+            used: spaces.used(),
+            committed: spaces.committed(),
+            max: state.policy.max,
+            initial: state.policy.initial,
+            allocated: state.freed + spaces.used() as u64,
+            spaces,
+            young: state.young,
+            full: state.full,
+        }
+    }
+
+    /// Whether an object is in the young generation.
+    pub fn is_young(&self, object: Ref) -> bool {
+        object.address() >= self.lock().spaces.young_start()
+    }
+
+    /// Visits every object, including those that have died since they were last collected. `visit` must not use the
+    /// heap's own methods.
+    ///
+    /// # Safety
+    /// The world must be stopped, with every object's header written.
+    pub unsafe fn for_each_object(&self, mut visit: impl FnMut(Ref)) {
+        // SAFETY: the caller's promise.
+        unsafe { self.lock().spaces.walk(|_| (), |object| visit(object.reference())) };
+    }
+
+    /// The state, with eden's top brought up to date.
+    fn lock(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        state.spaces.eden.set_top(self.eden_top.load(Relaxed));
+        state
+    }
+
+    fn open_eden(&self, state: &State) {
+        self.eden_top.store(state.spaces.eden.start, Relaxed);
+        self.eden_limit.store(state.spaces.eden.start + state.policy.eden, Relaxed);
+        self.large_object.store(state.policy.large_object(), Relaxed);
+    }
+}
+
+/// # Safety
+/// The caller must own `size` bytes of the heap at `address`.
+unsafe fn zeroed(address: usize, size: usize) -> Ref {
+    // SAFETY: the caller's promise.
+    unsafe { std::ptr::write_bytes(address as *mut u8, 0, size) };
+    Ref::of_address(address)
+}
+
+impl State {
+    fn claim_old_if_room(&mut self, bytes: usize) -> Option<(usize, usize)> {
+        let old = self.spaces.old.used().saturating_add(bytes);
+        let young = self.policy.eden + self.policy.survivor + self.spaces.from.used();
+        (old <= self.policy.old_limit && old + young <= self.policy.max).then(|| self.spaces.claim_old(bytes))
+    }
+
+    /// Runs the collections, and leaves eden empty.
+    unsafe fn collect(&mut self, request: Request, roots: &mut dyn Roots) -> Outcome {
+        let mut outcome = Outcome { before: self.spaces.used(), ..Outcome::default() };
+        let has_room = |state: &Self| state.policy.has_room(state.spaces.used().saturating_add(request.needed));
+        let large = if request.needed >= self.policy.large_object() { request.needed } else { 0 };
+        let old_is_due = self.spaces.old.used().saturating_add(large) > self.policy.old_limit;
+        // SAFETY: the caller stopped the world, and each collection leaves the heap sound for the next.
+        unsafe {
+            self.check("before a collection", roots);
+            if request.kind == Kind::Young && !old_is_due {
+                self.collect_young(request, roots, &mut outcome);
+            }
+            if !outcome.young || !has_room(self) {
+                let kept_soft = self.collect_full(request, roots, &mut outcome);
+                if kept_soft && request.needed > 0 && !has_room(self) {
+                    self.collect_full(Request { clear_soft: true, ..request }, roots, &mut outcome);
+                }
+            }
+            self.check("after a collection", roots);
+        }
+        outcome
+    }
+
+    unsafe fn collect_young(&mut self, request: Request, roots: &mut dyn Roots, outcome: &mut Outcome) {
+        let (start, before) = (self.created.elapsed(), self.usage());
+        let references = self.references(request);
+        // SAFETY: the caller's promise.
+        let survivors =
+            unsafe { scavenge(&mut self.spaces, self.policy.survivor, self.policy.tenuring_age, references, roots) };
+        let previous = last_end(&self.young).max(last_end(&self.full));
+        let end = self.record(Kind::Young, start, before);
+        // A collection that was asked for says nothing about the size that eden should have.
+        if before.eden.used >= self.policy.eden / 2 {
+            self.policy.after_young(&survivors.by_age, self.spaces.old.used(), end - start, end - previous);
+        }
+        outcome.young = true;
+        outcome.pending = survivors.pending;
+    }
+
+    /// Returns whether soft references have kept anything.
+    unsafe fn collect_full(&mut self, request: Request, roots: &mut dyn Roots, outcome: &mut Outcome) -> bool {
+        let (start, before) = (self.created.elapsed(), self.usage());
+        let references = self.references(request);
+        // SAFETY: the caller's promise.
+        let compacted = unsafe { self.compactor.collect(&mut self.spaces, references, outcome.pending, roots) };
+        let previous = last_end(&self.full);
+        let end = self.record(Kind::Full, start, before);
+        let with_needed = self.spaces.used().saturating_add(request.needed);
+        let live = if self.policy.has_room(with_needed) { with_needed } else { self.spaces.used() };
+        self.policy.after_full(live, end - start, end - previous);
+        outcome.full = true;
+        outcome.cleared_soft = request.clear_soft;
+        outcome.pending = compacted.pending;
+        compacted.kept_soft
+    }
+
+    fn references(&self, request: Request) -> References {
+        let live = self.full.last.map_or(0, |collection| collection.after.used());
+        let deadline = request.now_ms.saturating_sub(self.policy.soft_lifetime_ms(live));
+        References::new(self.fields, if request.clear_soft { i64::MAX } else { deadline })
+    }
+
+    unsafe fn check(&mut self, when: &str, roots: &mut dyn Roots) {
+        if self.verify {
+            // SAFETY: the caller's promise.
+            unsafe { verify(when, &mut self.spaces, &mut self.compactor.live, self.fields.referent, roots) };
+        }
+    }
+
+    /// Notes a collection that has just ended, and returns the time.
+    fn record(&mut self, kind: Kind, start: Duration, before: SpacesUsage) -> Duration {
+        let (end, after) = (self.created.elapsed(), self.usage());
+        self.freed += (before.used() - after.used()) as u64;
+        let collections = if kind == Kind::Young { &mut self.young } else { &mut self.full };
+        collections.count += 1;
+        collections.time += end - start;
+        collections.last = Some(Collection { start, end, before, after });
+        end
+    }
+
+    fn usage(&self) -> SpacesUsage {
+        let Self { spaces, policy, .. } = self;
+        let space = |used: usize, committed: usize, max| SpaceUsage { used, committed: committed.max(used), max };
+        let (max_eden, max_survivor) = policy.largest_young();
+        let eden = space(spaces.eden.used(), policy.eden, max_eden);
+        let survivor = space(spaces.from.used(), policy.survivor, max_survivor);
+        let beside_young = policy.max - eden.committed - survivor.committed;
+        let old = space(spaces.old.used(), policy.old_limit.min(beside_young), policy.max);
+        SpacesUsage { eden, survivor, old }
+    }
+}
+
+fn last_end(collections: &Collections) -> Duration {
+    collections.last.map_or(Duration::ZERO, |collection| collection.end)
+}

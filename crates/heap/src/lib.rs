@@ -1,0 +1,185 @@
+//! The Java heap: allocation, and a precise, moving, generational collector that sees only shapes and roots.
+//!
+//! ```text
+//! BASE | null guard | old generation | survivor 0 | eden | survivor 1 |
+//! ```
+//!
+//! The old generation reserves addresses for the whole maximum size, and [`policy`] keeps the sum of all spaces below
+//! that size. So everything that is young always fits in the old generation: promotion cannot fail, and live data can
+//! fill the heap. Eden lies between the survivor spaces so that the part being collected is one range of addresses.
+//!
+//! Collections stop the world and run on the calling thread.
+
+mod bitmap;
+mod cards;
+mod compact;
+mod heap;
+mod mapping;
+mod mark;
+mod object;
+mod policy;
+mod references;
+mod scavenge;
+mod spaces;
+mod verify;
+
+use std::time::Duration;
+
+use dewar_layout::{Ref, RefSlot};
+
+pub use cards::{mark_card, mark_cards};
+pub use heap::Heap;
+pub use object::object_size;
+
+/// The smallest maximum size of a heap.
+pub const MIN_SIZE: usize = 2 << 20;
+
+/// The largest maximum size: what 32-bit references reach, less room for the young generation.
+pub const MAX_SIZE: usize = 31 << 30;
+
+/// Sizes are in bytes.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub max: usize,
+    /// The heap may grow to this size without a full collection.
+    pub initial: usize,
+    /// A fixed size for the young generation, which then shrinks only when the heap is nearly full.
+    pub young: Option<usize>,
+    /// How many young collections an object may survive before the next one promotes it; at most 15.
+    pub max_tenuring: Option<u32>,
+    /// Eden's size as a multiple of one survivor space's.
+    pub survivor_ratio: Option<usize>,
+    /// Objects of this size and more start in the old generation, as do all that would take half of eden.
+    pub pretenure: Option<usize>,
+    /// How long an unused soft reference lasts, for each free megabyte of the heap.
+    pub soft_ms_per_mb: u64,
+    /// Check the whole heap before and after each collection, and panic at the first fault.
+    pub verify: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            max: 256 << 20,
+            initial: 0,
+            young: None,
+            max_tenuring: None,
+            survivor_ratio: None,
+            pretenure: None,
+            soft_ms_per_mb: 1000,
+            verify: false,
+        }
+    }
+}
+
+/// The references that the heap does not hold itself.
+///
+/// A collection may call each method more than once, and each call must visit every slot exactly once. Objects may be
+/// half moved meanwhile, so an implementation must not look inside them.
+pub trait Roots {
+    fn strong(&mut self, visit: &mut dyn FnMut(&RefSlot));
+    /// Slots that become null when their object is no longer even phantom reachable.
+    fn weak(&mut self, visit: &mut dyn FnMut(&RefSlot));
+}
+
+/// The offsets of fields in `java.lang.ref.Reference` and `SoftReference`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReferenceFields {
+    pub referent: u32,
+    pub discovered: u32,
+    pub next: u32,
+    pub soft_timestamp: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Young,
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Request {
+    /// The least that is to run. The heap goes on to a full collection, and to one that clears soft references, if it
+    /// must.
+    pub kind: Kind,
+    /// The size of the allocation that failed, or 0.
+    pub needed: usize,
+    pub clear_soft: bool,
+    /// `SoftReference.clock`: the time that soft references' timestamps are compared with.
+    pub now_ms: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Outcome {
+    /// The `needed` bytes, zeroed. None if the heap is out of memory, or if nothing was needed.
+    pub allocated: Option<Ref>,
+    /// Whether a young collection ran.
+    pub young: bool,
+    /// Whether a full collection ran.
+    pub full: bool,
+    pub cleared_soft: bool,
+    /// Bytes in use before the collection.
+    pub before: usize,
+    /// Bytes in use after it, without the new allocation.
+    pub after: usize,
+    pub capacity: usize,
+    /// Head and tail of the references that became pending, linked through `discovered`. The tail's link is null.
+    pub pending: Option<(Ref, Ref)>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SpaceUsage {
+    pub used: usize,
+    /// What may be used before the next collection.
+    pub committed: usize,
+    pub max: usize,
+}
+
+/// The use of each space at one moment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SpacesUsage {
+    pub eden: SpaceUsage,
+    pub survivor: SpaceUsage,
+    pub old: SpaceUsage,
+}
+
+impl SpacesUsage {
+    pub fn used(&self) -> usize {
+        self.eden.used + self.survivor.used + self.old.used
+    }
+
+    pub fn committed(&self) -> usize {
+        self.eden.committed + self.survivor.committed + self.old.committed
+    }
+}
+
+/// The collections of one kind so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Collections {
+    pub count: u64,
+    pub time: Duration,
+    pub last: Option<Collection>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Collection {
+    /// Counted from the heap's creation.
+    pub start: Duration,
+    pub end: Duration,
+    pub before: SpacesUsage,
+    pub after: SpacesUsage,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub used: usize,
+    pub committed: usize,
+    pub max: usize,
+    pub initial: usize,
+    /// All bytes ever handed out, to objects and to threads' buffers.
+    pub allocated: u64,
+    pub spaces: SpacesUsage,
+    pub young: Collections,
+    pub full: Collections,
+}

@@ -1,0 +1,178 @@
+//! How large the spaces are, when the old generation is collected, and when the heap is out of memory.
+//!
+//! Eden starts small enough to stay in the processor's cache, and grows while collecting it takes a noticeable share
+//! of the time. The young generation never gets more than half of what is free, so the other half can take whatever it
+//! promotes, and the heap as a whole stays within its maximum.
+
+use std::time::Duration;
+
+use crate::mapping::PAGE;
+use crate::scavenge::AGES;
+use crate::spaces::room_for_young;
+use crate::{Config, MAX_SIZE, MIN_SIZE};
+
+const MB: usize = 1 << 20;
+
+const FIRST_YOUNG: usize = 12 * MB;
+/// The young generation grows beyond this only in proportion to the old one.
+const LARGE_YOUNG: usize = 384 * MB;
+/// The least that the old generation may grow by between full collections, if the heap has the room.
+const OLD_HEADROOM: usize = 48 * MB;
+const DEFAULT_SURVIVOR_RATIO: usize = 4;
+const DEFAULT_MAX_TENURING: u32 = 5;
+
+/// Shares of elapsed time. A generation grows when its collections take more than the first, and the young one
+/// shrinks after [`CALM_COLLECTIONS`] in a row that take less than the second.
+const COSTLY: f64 = 0.03;
+const CHEAP: f64 = 0.002;
+const CALM_COLLECTIONS: u32 = 8;
+
+/// With less than this fraction of the heap free, a program would do little but collect.
+const RESERVE_DIVISOR: usize = 64;
+
+pub struct Policy {
+    pub max: usize,
+    pub initial: usize,
+    pub eden: usize,
+    pub survivor: usize,
+    /// The old generation is due for collection when it holds more than this.
+    pub old_limit: usize,
+    pub tenuring_age: u32,
+    /// The size that the young generation has when there is room.
+    young: usize,
+    min_young: usize,
+    max_young: usize,
+    survivor_ratio: usize,
+    max_tenuring: u32,
+    pretenure: usize,
+    soft_ms_per_mb: u64,
+    calm: u32,
+}
+
+impl Policy {
+    pub fn new(config: &Config) -> Result<Self, String> {
+        let max = config.max;
+        if max < MIN_SIZE {
+            return Err("Too small maximum heap".into());
+        }
+        if max > MAX_SIZE {
+            return Err(format!("Too large maximum heap: the limit is {} GB", MAX_SIZE >> 30));
+        }
+        if config.initial > max {
+            return Err("Initial heap size set to a larger value than the maximum heap size".into());
+        }
+        let max_young = config.young.unwrap_or(max / 3).clamp(MB / 4, max / 2).min(room_for_young(max));
+        let min_young = if config.young.is_some() { max_young } else { FIRST_YOUNG.min(max_young) };
+        let max_tenuring = config.max_tenuring.unwrap_or(DEFAULT_MAX_TENURING);
+        let mut policy = Self {
+            max,
+            initial: config.initial,
+            eden: 0,
+            survivor: 0,
+            old_limit: 0,
+            tenuring_age: max_tenuring,
+            young: min_young,
+            min_young,
+            max_young,
+            survivor_ratio: config.survivor_ratio.unwrap_or(DEFAULT_SURVIVOR_RATIO).clamp(1, 1 << 16),
+            max_tenuring,
+            pretenure: config.pretenure.unwrap_or(usize::MAX),
+            soft_ms_per_mb: config.soft_ms_per_mb,
+            calm: 0,
+        };
+        policy.after_full(0, Duration::ZERO, Duration::ZERO);
+        policy.fit_young(0);
+        Ok(policy)
+    }
+
+    /// The sizes of eden and of one survivor space in a young generation.
+    fn divide(&self, young: usize) -> (usize, usize) {
+        let survivor = young / (self.survivor_ratio + 2) / PAGE * PAGE;
+        ((young - 2 * survivor) / PAGE * PAGE, survivor)
+    }
+
+    /// Bounds on the sizes of eden and of one survivor space.
+    pub fn largest_young(&self) -> (usize, usize) {
+        let (eden, survivor) = self.divide(self.max_young);
+        (eden + 2 * PAGE, survivor)
+    }
+
+    /// Objects of this size and more start in the old generation.
+    pub fn large_object(&self) -> usize {
+        self.pretenure.min(self.eden / 2)
+    }
+
+    /// Sizes the young generation for an empty eden, with `used` bytes in the other spaces.
+    pub fn fit_young(&mut self, used: usize) {
+        (self.eden, self.survivor) = self.divide(self.young.min((self.max - used) / 2));
+    }
+
+    /// Whether a program can usefully go on with this many bytes in use.
+    pub fn has_room(&self, used: usize) -> bool {
+        used <= self.max - self.max / RESERVE_DIVISOR
+    }
+
+    /// How long a soft reference may go unused.
+    pub fn soft_lifetime_ms(&self, used: usize) -> i64 {
+        (((self.max - used) / MB) as u64).saturating_mul(self.soft_ms_per_mb).try_into().unwrap_or(i64::MAX)
+    }
+
+    /// `period` is the time since the end of the previous collection, this `pause` included.
+    pub fn after_young(&mut self, by_age: &[usize; AGES], old: usize, pause: Duration, period: Duration) {
+        let mut sum = 0;
+        let crowded = by_age.iter().position(|bytes| {
+            sum += bytes;
+            sum > self.survivor / 2
+        });
+        self.tenuring_age = crowded.map_or(self.max_tenuring, |age| self.max_tenuring.min(age as u32));
+
+        let share = pause.div_duration_f64(period);
+        self.calm = if share < CHEAP { self.calm + 1 } else { 0 };
+        if share > COSTLY {
+            let ceiling = self.max_young.min(LARGE_YOUNG.max(2 * old));
+            self.young = self.young.max(ceiling.min(2 * self.young));
+        } else if self.calm == CALM_COLLECTIONS {
+            self.calm = 0;
+            self.young = self.min_young.max(self.young / 4 * 3);
+        }
+    }
+
+    /// `period` is the time since the end of the previous full collection, this `pause` included.
+    pub fn after_full(&mut self, live: usize, pause: Duration, period: Duration) {
+        let factor = if pause > period.mul_f64(COSTLY) { 2 } else { 1 };
+        let wanted = (live + factor * live.max(OLD_HEADROOM).max(self.young / 2)).max(self.initial);
+        // The last quarter of the free room is the young generation's.
+        self.old_limit = wanted.min(live + self.max.saturating_sub(live) / 4 * 3);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: Duration = Duration::from_millis(1);
+
+    #[test]
+    fn eden_grows_while_collections_are_costly_and_shrinks_when_they_are_cheap() {
+        let mut policy = Policy::new(&Config { max: 4096 * MB, ..Config::default() }).unwrap();
+        let first = policy.eden;
+        let mut eden_after = |collections, period| {
+            (0..collections).for_each(|_| policy.after_young(&[0; AGES], 0, MS, period));
+            policy.fit_young(0);
+            policy.eden
+        };
+        assert_eq!(eden_after(20, 100 * MS), first);
+        assert_eq!(eden_after(1, 10 * MS), 2 * first);
+        assert_eq!(eden_after(20, 10 * MS), 256 * MB);
+        assert_eq!(eden_after(200, 1000 * MS), first);
+    }
+
+    #[test]
+    fn crowded_survivors_are_promoted_early() {
+        let mut policy = Policy::new(&Config::default()).unwrap();
+        let mut by_age = [0; AGES];
+        by_age[1..4].fill(policy.survivor / 3);
+        policy.after_young(&by_age, 0, MS, 100 * MS);
+        assert_eq!(policy.tenuring_age, 2);
+    }
+}
