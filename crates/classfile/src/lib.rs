@@ -13,6 +13,7 @@ mod code;
 mod constant;
 pub mod descriptor;
 mod error;
+pub mod flow;
 mod index;
 mod instruction;
 mod member;
