@@ -1,0 +1,114 @@
+//! The `-XX` flags that Dewar acts on. One line here gives a flag its field, its parser, its help and its row in
+//! `-XX:+PrintFlagsFinal` and `docs/options.md`.
+
+use crate::value::{FlagType, MethodFilter, Misuse, Setting, Value};
+
+/// A flag and its present value.
+#[derive(Clone, Debug)]
+pub struct FlagInfo {
+    pub name: &'static str,
+    pub help: &'static str,
+    pub value: Value,
+    /// Whether an option set it.
+    pub given: bool,
+}
+
+macro_rules! flags {
+    ($($name:ident $field:ident: $type:ty = $default:expr, $(in $range:expr,)? $help:literal;)*) => {
+        #[derive(Clone, Debug)]
+        pub struct Flags {
+            $(#[doc = $help] pub $field: $type,)*
+            given: Vec<&'static str>,
+        }
+
+        impl Default for Flags {
+            fn default() -> Self {
+                Self { $($field: $default,)* given: Vec::new() }
+            }
+        }
+
+        impl Flags {
+            /// None if there is no such flag.
+            pub(crate) fn set(&mut self, name: &str, setting: Setting) -> Option<Result<(), Misuse>> {
+                match name {
+                    $(stringify!($name) => Some(<$type>::from_setting(setting).and_then(|value| {
+                        $(if !($range).contains(&value) {
+                            return Err(Misuse::BadValue);
+                        })?
+                        self.$field = value;
+                        self.given.push(stringify!($name));
+                        Ok(())
+                    })),)*
+                    _ => None,
+                }
+            }
+
+            /// In the table's order.
+            pub fn list(&self) -> Vec<FlagInfo> {
+                let info = |name, help, value| FlagInfo { name, help, value, given: self.is_given(name) };
+                vec![$(info(stringify!($name), $help, self.$field.value()),)*]
+            }
+        }
+    };
+}
+
+impl Flags {
+    /// Whether an option set the flag of this name.
+    pub fn is_given(&self, name: &str) -> bool {
+        self.given.contains(&name)
+    }
+}
+
+flags! {
+    // Memory
+    MaxHeapSize max_heap_size: usize = 0, "The heap's largest size (-Xmx). The default follows from MaxRAMPercentage.";
+    InitialHeapSize initial_heap_size: usize = 0, "The heap may grow to this size without a full collection (-Xms).";
+    NewSize new_size: usize = 0, "The young generation's smallest size (-Xmn sets it and MaxNewSize).";
+    MaxNewSize max_new_size: usize = 0, "The young generation's largest size.";
+    NewRatio new_ratio: usize = 2, "The young generation takes at most 1 / (NewRatio + 1) of the heap.";
+    SurvivorRatio survivor_ratio: usize = 4, in 1.., "Eden's size as a multiple of one survivor space's.";
+    MaxTenuringThreshold max_tenuring_threshold: usize = 5, in 0..=16, "How many young collections an object survives before it is promoted.";
+    PretenureSizeThreshold pretenure_size_threshold: usize = 0, "Objects of this many bytes and more start in the old generation.";
+    MaxRAM max_ram: usize = 0, "The memory that the percentages refer to. The default is the machine's or the container's.";
+    MaxRAMPercentage max_ram_percentage: f64 = 25.0, in 0.0..=100.0, "The default maximum heap, as a share of memory.";
+    MinRAMPercentage min_ram_percentage: f64 = 50.0, in 0.0..=100.0, "The same, where that share would be below 125 MB.";
+    InitialRAMPercentage initial_ram_percentage: f64 = 0.0, in 0.0..=100.0, "The default InitialHeapSize, as a share of memory.";
+    MaxDirectMemorySize max_direct_memory_size: usize = 0, "The limit on direct buffers. The default is the heap's largest size.";
+    SoftRefLRUPolicyMSPerMB soft_ref_lru_policy_ms_per_mb: usize = 1000, "How many milliseconds an unused soft reference lasts, for each free megabyte.";
+    DisableExplicitGC disable_explicit_gc: bool = false, "System.gc() does nothing.";
+    ExitOnOutOfMemoryError exit_on_out_of_memory_error: bool = false, "Exit with code 3 at the first OutOfMemoryError.";
+    UseContainerSupport use_container_support: bool = true, "Obey the control group's limits on memory and processors.";
+    ActiveProcessorCount active_processor_count: isize = -1, "If positive, the number of processors to use and report.";
+
+    // The runtime
+    ThreadStackSize thread_stack_size: usize = 1024, in 0..=1 << 20, "A thread's stack, in KB (-Xss).";
+    BytecodeVerificationRemote bytecode_verification_remote: bool = true, "Verify the classes of every loader but the boot loader.";
+    BytecodeVerificationLocal bytecode_verification_local: bool = false, "Verify the boot loader's classes.";
+    MaxJavaStackTraceDepth max_java_stack_trace_depth: usize = 1024, "The most frames in an exception's stack trace; 0 for all.";
+    ShowCodeDetailsInExceptionMessages show_code_details_in_exception_messages: bool = true, "A NullPointerException says what was null.";
+    ReduceSignalUsage reduce_signal_usage: bool = false, "Leave SIGHUP, SIGINT, SIGQUIT and SIGTERM alone (-Xrs).";
+    MaxFDLimit max_fd_limit: bool = true, "Raise the limit on open files to its maximum.";
+    ErrorFile error_file: String = String::new(), "A file that gets a copy of the crash report; %p stands for the process id.";
+
+    // The compiler
+    BackgroundCompilation background_compilation: bool = true, "Compile on other threads while the program runs (off with -Xbatch).";
+    PrintCompilation print_compilation: bool = false, "Print a line for each compilation.";
+
+    // Debugging Dewar
+    TraceMethods trace_methods: MethodFilter = MethodFilter::default(), "The methods that TraceBytecodes, PrintIR and PrintCode show, as in `java.lang.String::index*,Main`. The default is all.";
+    TraceBytecodes trace_bytecodes: bool = false, "Print the operand stack and the locals after each interpreted instruction.";
+    PrintIR print_ir: bool = false, "Print the compiler's IR after each pass.";
+    PrintCode print_code: bool = false, "Disassemble compiled code.";
+    VerifyIR verify_ir: bool = false, "Check the compiler's IR after each pass.";
+    VerifyHeap verify_heap: bool = false, "Check the whole heap before and after each collection.";
+    CollectEvery collect_every: usize = 0, "If positive, collect after every so many allocations.";
+    PerfMap perf_map: bool = false, "Name generated code for Linux perf, in /tmp/perf-PID.map.";
+
+    // The options themselves
+    PrintFlagsFinal print_flags_final: bool = false, "Print these flags and their values.";
+    PrintCommandLineFlags print_command_line_flags: bool = false, "Print the flags that options set, and the heap's size.";
+    PrintWarnings print_warnings: bool = true, "Say on standard error which options are not honoured.";
+    IgnoreUnrecognizedVMOptions ignore_unrecognized_vm_options: bool = false, "Skip unknown options instead of refusing them.";
+    UnlockDiagnosticVMOptions unlock_diagnostic_vm_options: bool = false, "Accept HotSpot's diagnostic flags.";
+    UnlockExperimentalVMOptions unlock_experimental_vm_options: bool = false, "Accept HotSpot's experimental flags.";
+}
