@@ -1,1 +1,8 @@
+//! The `dewar` command, which is also `libjvm.so`: see `build.rs`.
+
+/// The linker gives a shared object no interpreter by itself.
+#[used]
+#[unsafe(link_section = ".interp")]
+static INTERPRETER: [u8; 28] = *b"/lib64/ld-linux-x86-64.so.2\0";
+
 fn main() {}

@@ -110,10 +110,12 @@ impl CommandLine {
             },
             pending: VecDeque::new(),
             expanding: true,
-            class_path: environment("CLASSPATH"),
             kind: ProgramKind::Class,
             dry_run: false,
         };
+        if let Some(path) = environment("CLASSPATH") {
+            parser.valued_option("--class-path", path);
+        }
         if let Some(text) = environment(VARIABLE) {
             parser.line.notes.push(format!("NOTE: Picked up {VARIABLE}: {text}"));
             let words = split_variable(&text)
@@ -125,9 +127,6 @@ impl CommandLine {
             parser.program(name, jdk);
         }
         let mut line = parser.line;
-        if let Some(path) = parser.class_path {
-            line.vm_arguments.insert(0, format!("-Djava.class.path={}", expand_wildcards(&path)));
-        }
         line.vm_arguments.push("-Dsun.java.launcher=SUN_STANDARD".into());
         Ok(line)
     }
@@ -150,7 +149,6 @@ struct Parser {
     line: CommandLine,
     pending: VecDeque<Argument>,
     expanding: bool,
-    class_path: Option<String>,
     kind: ProgramKind,
     dry_run: bool,
 }
@@ -241,7 +239,7 @@ impl Parser {
 
     fn valued_option(&mut self, option: &str, value: String) {
         match option {
-            "--class-path" => self.class_path = Some(value),
+            "--class-path" => self.line.vm_arguments.push(format!("-Djava.class.path={}", expand_wildcards(&value))),
             "--describe-module" => self.line.action = Action::DescribeModule(value),
             "--source" => {
                 self.kind = ProgramKind::Source;
@@ -294,7 +292,6 @@ impl Parser {
         match self.kind {
             ProgramKind::Class => {}
             ProgramKind::Jar => {
-                self.class_path = None;
                 vm_arguments.push(format!("-Djava.class.path={}", name.display()));
             }
             ProgramKind::Module => {
