@@ -99,7 +99,7 @@ impl<'a> Code<'a> {
     }
 
     /// The rows of all the attributes called `name`.
-    fn rows<const N: usize>(self, name: &'static [u8]) -> impl Iterator<Item = &'a [u8; N]> + Clone {
+    pub(crate) fn rows<const N: usize>(self, name: &'static [u8]) -> impl Iterator<Item = &'a [u8; N]> + Clone {
         self.attributes().filter(move |attribute| attribute.name == name).flat_map(|attribute| table(attribute.body))
     }
 

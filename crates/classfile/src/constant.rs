@@ -147,6 +147,12 @@ impl<'a> ClassFile<'a> {
         MemberRef { class_index, class: self.class_name(class_index), name, descriptor, is_interface }
     }
 
+    /// The name of a member reference, a dynamic constant or a call site.
+    #[inline]
+    pub fn name_of(self, index: u16) -> &'a [u8] {
+        self.name_and_type(self.operands(index).1).0
+    }
+
     /// The descriptor of a member reference, a dynamic constant or a call site.
     #[inline]
     pub fn descriptor_of(self, index: u16) -> &'a [u8] {

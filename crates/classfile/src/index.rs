@@ -65,6 +65,9 @@ pub fn parse(bytes: &[u8], options: &ParseOptions) -> Result<Vec<u32>, FormatErr
     check_version(u16_at(bytes, 6), u16_at(bytes, 4), name, options)?;
     pool?;
     indexer.body()?;
+    if !options.trusted {
+        crate::check::check(indexer.class())?;
+    }
     Ok(indexer.index)
 }
 

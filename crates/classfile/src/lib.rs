@@ -8,6 +8,7 @@
 pub mod access;
 mod attribute;
 mod bytes;
+mod check;
 mod class;
 mod code;
 mod constant;
@@ -23,6 +24,7 @@ pub mod op;
 pub use attribute::{
     Attribute, Attributes, BootstrapMethod, EnclosingMethod, Indices, InnerClass, MethodParameter, RecordComponent,
 };
+pub use check::is_class_name;
 pub use class::ClassFile;
 pub use code::{Code, Handler, LineNumber, LocalVariable};
 pub use constant::{Constant, DynamicRef, MemberRef, reference_kind, tag};

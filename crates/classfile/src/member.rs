@@ -60,6 +60,16 @@ impl<'a> Members<'a> {
         if count > SCAN_LIMIT { &self.rest[count * record::LENGTH..][..count] } else { &[] }
     }
 
+    /// A name and descriptor that two members have.
+    pub fn duplicate(self) -> Option<(&'a [u8], &'a [u8])> {
+        let key = |number: usize| self.get(number as u16).key();
+        let alike = |a: usize, b: usize| self.hashes[a] == self.hashes[b] && key(a) == key(b);
+        match self.sorted() {
+            [] => (0..self.hashes.len()).find(|&a| (0..a).any(|b| alike(a, b))).map(key),
+            sorted => sorted.windows(2).find(|it| alike(it[0] as usize, it[1] as usize)).map(|it| key(it[0] as usize)),
+        }
+    }
+
     #[inline]
     fn find(self, name: &[u8], descriptor: &[u8], hash: u32) -> Option<Member<'a>> {
         let sorted = self.sorted();

@@ -227,13 +227,9 @@ impl FrameMaps {
         work.insert((block, number));
     }
 
-    /// The states of a block grow exponentially with the nesting of subroutines. Beyond this many they are merged.
-    const MAX_STATES: usize = 1024;
-
-    /// False if the method's subroutines nest so deeply that answers may be wrong. The verifier refuses such methods.
-    pub fn is_exact(&self) -> bool {
-        self.entries.iter().all(|states| states.len() < Self::MAX_STATES)
-    }
+    /// The states of a block grow exponentially with the nesting of subroutines. Beyond this many they are merged, and
+    /// answers may be wrong; the verifier refuses such methods.
+    pub const MAX_STATES: usize = 1024;
 
     /// The state before the instruction at `bci`. Locals that will not be read again are `Dead`.
     ///

@@ -1,0 +1,67 @@
+//! The bytecode verifier (JVMS 4.9, 4.10).
+//!
+//! One model of the instructions (`execute`) has two drivers: `checking` compares it with a method's stack maps, and
+//! `inference` iterates it to a fixed point for the class files that have none. Classes are loaded only when names do
+//! not settle a question, and in HotSpot's order, since programs ship code that mentions classes they lack. The crate
+//! holds no VM state: it sees other classes through [`Environment`] alone.
+#![forbid(unsafe_code)]
+
+mod checking;
+mod execute;
+mod frame;
+mod hierarchy;
+mod inference;
+mod members;
+mod stack_map;
+mod structure;
+mod types;
+mod verifier;
+
+use dewar_classfile::ClassFile;
+
+use verifier::{Mode, Verifier};
+
+/// What the verifier asks about classes other than the one it verifies.
+pub trait Environment {
+    /// A loaded class or interface, never an array.
+    type Class: Copy + Eq;
+    /// Why a class could not be loaded.
+    type Error;
+
+    /// The class that is being verified. Its superclasses are loaded.
+    fn this_class(&self) -> Self::Class;
+
+    /// Loads a class through the defining loader of the class that is being verified. It is not asked for arrays, nor
+    /// for that class's own name.
+    fn load(&mut self, name: &[u8]) -> Result<Self::Class, Self::Error>;
+
+    fn superclass(&self, class: Self::Class) -> Option<Self::Class>;
+
+    fn class_file(&self, class: Self::Class) -> ClassFile<'_>;
+
+    /// Whether `class` is in the same run-time package (JVMS 5.3) as the class that is being verified.
+    fn is_in_same_package(&self, class: Self::Class) -> bool;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error<E> {
+    /// The message of a `VerifyError`.
+    Verify(String),
+    /// The message of a `ClassFormatError`: some tables can be checked only against decoded instructions.
+    ClassFormat(String),
+    Load(E),
+}
+
+/// The first version that has stack maps. It alone may fall back on inference (JVMS 4.10).
+const STACK_MAP_VERSION: u16 = 50;
+
+/// Verifies every method of a class that passed the format checks.
+pub fn verify<E: Environment>(class: ClassFile, env: &mut E) -> Result<(), Error<E::Error>> {
+    if class.major_version() >= STACK_MAP_VERSION {
+        match Verifier::new(class, env, Mode::Checking).run() {
+            Err(Error::Verify(_) | Error::ClassFormat(_)) if class.major_version() == STACK_MAP_VERSION => {}
+            outcome => return outcome,
+        }
+    }
+    Verifier::new(class, env, Mode::Inference).run()
+}
