@@ -2,14 +2,16 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use dewar_layout::Ref;
 
 use crate::mapping::Table;
+use crate::object::prefetch_address;
 
 const BITS: usize = u64::BITS as usize;
 
-pub struct Bitmap(Table<u64>);
+pub struct Bitmap(Table<AtomicU64>);
 
 /// The number of the bit for an address.
 #[inline(always)]
@@ -22,8 +24,9 @@ impl Bitmap {
         Table::new(Self::words_of(&(heap_end..heap_end)).end + 1).map(Self)
     }
 
-    pub fn words(&self) -> &[u64] {
-        &self.0
+    #[inline(always)]
+    pub fn word(&self, index: usize) -> u64 {
+        self.0[index].load(Relaxed)
     }
 
     /// The words that hold the bits of some addresses.
@@ -40,32 +43,58 @@ impl Bitmap {
     #[inline(always)]
     pub fn get(&self, object: Ref) -> bool {
         let (word, bit) = Self::position(object);
-        self.0.get(word).is_some_and(|word| word & bit != 0)
+        self.0.get(word).is_some_and(|word| word.load(Relaxed) & bit != 0)
     }
 
-    /// Sets an object's first bit, and tells whether it was clear.
     #[inline(always)]
-    pub fn set(&mut self, object: Ref) -> bool {
-        let (word, bit) = Self::position(object);
-        let word = &mut self.0[word];
-        let was_clear = *word & bit == 0;
-        *word |= bit;
-        was_clear
+    pub fn prefetch(&self, object: Ref) {
+        prefetch_address(self.0.as_ptr() as usize + Self::position(object).0 * size_of::<u64>());
     }
 
-    /// Sets the bits of `size` bytes, at least 8.
+    /// Sets the bits of `size` bytes, at least 8, and tells whether they were clear. Only if `SHARED` may other threads
+    /// set bits meanwhile.
     #[inline(always)]
-    pub fn set_all(&mut self, address: usize, size: usize) {
+    pub fn set_all<const SHARED: bool>(&self, address: usize, size: usize) -> bool {
+        let set = |index: usize, bits: u64| {
+            let word = &self.0[index];
+            if SHARED {
+                return word.fetch_update(Relaxed, Relaxed, |old| (old & bits == 0).then_some(old | bits)).is_ok();
+            }
+            let old = word.load(Relaxed);
+            word.store(old | bits, Relaxed);
+            old & bits == 0
+        };
         let (first, last) = (bit_of(address), bit_of(address + size - 1));
         let (head, tail) = (u64::MAX << (first % BITS), u64::MAX >> (BITS - 1 - last % BITS));
         let (first, last) = (first / BITS, last / BITS);
         if first == last {
-            self.0[first] |= head & tail;
-        } else {
-            self.0[first] |= head;
-            self.0[first + 1..last].fill(u64::MAX);
-            self.0[last] |= tail;
+            return set(first, head & tail);
         }
+        set(first, head) && {
+            self.0[first + 1..last].iter().for_each(|word| word.store(u64::MAX, Relaxed));
+            set(last, tail)
+        }
+    }
+
+    /// How many bits of `addresses` are set.
+    pub fn count(&self, addresses: &Range<usize>) -> usize {
+        let below = |address| {
+            let (word, bit) = Self::position(Ref::of_address(address));
+            (self.word(word) & (bit - 1)).count_ones() as usize
+        };
+        let whole = bit_of(addresses.start) / BITS..bit_of(addresses.end) / BITS;
+        whole.map(|word| self.word(word).count_ones() as usize).sum::<usize>() + below(addresses.end)
+            - below(addresses.start)
+    }
+
+    /// The runs of set bits among `addresses`.
+    #[inline(always)]
+    pub fn runs(&self, mut addresses: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        std::iter::from_fn(move || {
+            let start = self.find(true, addresses.clone());
+            addresses.start = self.find(false, start..addresses.end);
+            (start < addresses.end).then_some(start..addresses.start)
+        })
     }
 
     /// The first of `addresses` whose bit equals `value`, or else their end.
@@ -74,7 +103,7 @@ impl Bitmap {
         let flip = if value { 0 } else { u64::MAX };
         let mut mask = u64::MAX << (bit_of(addresses.start) % BITS);
         for index in Self::words_of(&addresses) {
-            let found = (self.0[index] ^ flip) & mask;
+            let found = (self.word(index) ^ flip) & mask;
             if found != 0 {
                 return Ref((index * BITS) as u32 + found.trailing_zeros()).address().min(addresses.end);
             }

@@ -5,7 +5,7 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 
 use dewar_layout::Ref;
 use dewar_layout::space::{BASE, CARD_DIRTY, CARD_SHIFT, CARDS, REF_SHIFT};
@@ -13,6 +13,9 @@ use dewar_layout::space::{BASE, CARD_DIRTY, CARD_SHIFT, CARDS, REF_SHIFT};
 use crate::mapping::{Mapping, Table};
 
 const CARD_SIZE: usize = 1 << (CARD_SHIFT + REF_SHIFT);
+
+/// Runs of dirty cards are cut at this many bytes, so that workers can share them.
+const LONGEST_RUN: usize = 4 * CARD_SIZE;
 
 #[inline(always)]
 fn card_of(address: usize) -> usize {
@@ -81,7 +84,7 @@ impl Cards {
                 let start = BASE + (first + number * GROUP + index) * CARD_SIZE;
                 let end = space.end.min(start + CARD_SIZE);
                 match dirty.last_mut() {
-                    Some(last) if last.end == start => last.end = end,
+                    Some(last) if last.end == start && last.len() < LONGEST_RUN => last.end = end,
                     _ => dirty.push(start..end),
                 }
             }
@@ -91,8 +94,8 @@ impl Cards {
     }
 }
 
-/// For each card of the old generation, the object that covers the card's first byte.
-pub struct ObjectStarts(Table<u32>);
+/// For each card of the old generation, the object or gap that covers the card's first byte.
+pub struct ObjectStarts(Table<AtomicU32>);
 
 impl ObjectStarts {
     pub fn new(old_end: usize) -> io::Result<Self> {
@@ -100,7 +103,7 @@ impl ObjectStarts {
     }
 
     #[inline(always)]
-    pub fn record(&mut self, address: usize, size: usize) {
+    pub fn record(&self, address: usize, size: usize) {
         let cards = card_from(address)..card_from(address + size);
         if !cards.is_empty() {
             self.fill(cards, Ref::of_address(address));
@@ -108,12 +111,12 @@ impl ObjectStarts {
     }
 
     #[inline(never)]
-    fn fill(&mut self, cards: Range<usize>, object: Ref) {
-        self.0[cards].fill(object.0);
+    fn fill(&self, cards: Range<usize>, object: Ref) {
+        self.0[cards].iter().for_each(|start| start.store(object.0, Ordering::Relaxed));
     }
 
     /// The address of the object that covers the start of `address`'s card.
     pub fn covering(&self, address: usize) -> usize {
-        Ref(self.0[card_of(address)]).address()
+        Ref(self.0[card_of(address)].load(Ordering::Relaxed)).address()
     }
 }

@@ -9,7 +9,9 @@ use dewar_layout::object::ALIGNMENT;
 use dewar_layout::space::REF_SHIFT;
 use dewar_layout::thread::Tlab;
 
+use crate::buffer::with_waste;
 use crate::compact::Compactor;
+use crate::gang::Gang;
 use crate::policy::Policy;
 use crate::references::References;
 use crate::scavenge::scavenge;
@@ -38,7 +40,9 @@ struct State {
     policy: Policy,
     compactor: Compactor,
     fields: ReferenceFields,
+    gang: Gang,
     verify: bool,
+    pretouch: bool,
     created: Instant,
     young: Collections,
     full: Collections,
@@ -52,12 +56,18 @@ impl Heap {
         let refused = |error| format!("Could not reserve enough space for {}KB object heap: {error}", config.max >> 10);
         let (eden, survivor) = policy.largest_young();
         let spaces = Spaces::map(policy.max, eden, survivor).map_err(refused)?;
+        if config.pretouch {
+            let young = policy.eden + 2 * policy.survivor;
+            spaces.touch(policy.initial.saturating_sub(young), policy.eden, policy.survivor);
+        }
         let state = State {
             compactor: Compactor::new(spaces.end()).map_err(refused)?,
             spaces,
             policy,
             fields: ReferenceFields::default(),
+            gang: Gang(config.workers),
             verify: config.verify,
+            pretouch: config.pretouch,
             created: Instant::now(),
             young: Collections::default(),
             full: Collections::default(),
@@ -145,8 +155,10 @@ impl Heap {
             outcome.allocated = Some(unsafe { zeroed(address, dirty) });
             state.policy.fit_young(used + request.needed);
         }
-        let State { spaces, policy, .. } = &mut *state;
-        spaces.trim(policy.old_limit.min(policy.max - policy.eden - 2 * policy.survivor), policy.eden, policy.survivor);
+        if let State { spaces, policy, pretouch: false, .. } = &mut *state {
+            let old = policy.old_limit.min(policy.max - policy.eden - 2 * policy.survivor);
+            spaces.trim(old, policy.eden, policy.survivor);
+        }
         self.open_eden(&state);
         if granted && outcome.allocated.is_none() {
             outcome.allocated = self.claim_eden(request.needed, request.needed).map(|(object, _)| object);
@@ -227,8 +239,8 @@ impl State {
                 self.collect_young(request, roots, &mut outcome);
             }
             if !outcome.young || !has_room(self) {
-                let kept_soft = self.collect_full(request, roots, &mut outcome);
-                if kept_soft && request.needed > 0 && !has_room(self) {
+                let spared = self.collect_full(request, roots, &mut outcome);
+                if spared && request.needed > 0 && !has_room(self) {
                     self.collect_full(Request { clear_soft: true, ..request }, roots, &mut outcome);
                 }
             }
@@ -240,9 +252,11 @@ impl State {
     unsafe fn collect_young(&mut self, request: Request, roots: &mut dyn Roots, outcome: &mut Outcome) {
         let (start, before) = (self.created.elapsed(), self.usage());
         let references = self.references(request);
-        // SAFETY: the caller's promise.
-        let survivors =
-            unsafe { scavenge(&mut self.spaces, self.policy.survivor, self.policy.tenuring_age, references, roots) };
+        let Self { spaces, policy, .. } = self;
+        let young = spaces.eden.used() + spaces.from.used();
+        let gang = if spaces.old.used() + with_waste(young) <= policy.max { self.gang } else { Gang::SOLO };
+        // SAFETY: the caller's promise; and the room for several workers has just been checked.
+        let survivors = unsafe { scavenge(spaces, policy.survivor, policy.tenuring_age, references, roots, gang) };
         let previous = last_end(&self.young).max(last_end(&self.full));
         let end = self.record(Kind::Young, start, before);
         // A collection that was asked for says nothing about the size that eden should have.
@@ -253,12 +267,16 @@ impl State {
         outcome.pending = survivors.pending;
     }
 
-    /// Returns whether soft references have kept anything.
+    /// Returns whether a collection that clears soft references might free more.
     unsafe fn collect_full(&mut self, request: Request, roots: &mut dyn Roots, outcome: &mut Outcome) -> bool {
         let (start, before) = (self.created.elapsed(), self.usage());
         let references = self.references(request);
+        // Gaps are worth their room only in a heap that has plenty.
+        let crowded = self.spaces.old.used() > self.policy.max / 8 * 7;
+        let thorough = request.kind == Kind::Full || request.clear_soft || crowded;
+        let Self { spaces, compactor, gang, .. } = self;
         // SAFETY: the caller's promise.
-        let compacted = unsafe { self.compactor.collect(&mut self.spaces, references, outcome.pending, roots) };
+        let compacted = unsafe { compactor.collect(spaces, references, outcome.pending, roots, thorough, *gang) };
         let previous = last_end(&self.full);
         let end = self.record(Kind::Full, start, before);
         let with_needed = self.spaces.used().saturating_add(request.needed);
@@ -267,7 +285,7 @@ impl State {
         outcome.full = true;
         outcome.cleared_soft = request.clear_soft;
         outcome.pending = compacted.pending;
-        compacted.kept_soft
+        compacted.spared
     }
 
     fn references(&self, request: Request) -> References {
@@ -279,14 +297,14 @@ impl State {
     unsafe fn check(&mut self, when: &str, roots: &mut dyn Roots) {
         if self.verify {
             // SAFETY: the caller's promise.
-            unsafe { verify(when, &mut self.spaces, &mut self.compactor.live, self.fields.referent, roots) };
+            unsafe { verify(when, &mut self.spaces, &mut self.compactor.marks.live, self.fields.referent, roots) };
         }
     }
 
     /// Notes a collection that has just ended, and returns the time.
     fn record(&mut self, kind: Kind, start: Duration, before: SpacesUsage) -> Duration {
         let (end, after) = (self.created.elapsed(), self.usage());
-        self.freed += (before.used() - after.used()) as u64;
+        self.freed += before.used().saturating_sub(after.used()) as u64;
         let collections = if kind == Kind::Young { &mut self.young } else { &mut self.full };
         collections.count += 1;
         collections.time += end - start;

@@ -8,11 +8,13 @@
 //! that size. So everything that is young always fits in the old generation: promotion cannot fail, and live data can
 //! fill the heap. Eden lies between the survivor spaces so that the part being collected is one range of addresses.
 //!
-//! Collections stop the world and run on the calling thread.
+//! Collections stop the world. They run on the calling thread, and take on helpers when they last: see [`gang`].
 
 mod bitmap;
+mod buffer;
 mod cards;
 mod compact;
+mod gang;
 mod heap;
 mod mapping;
 mod mark;
@@ -25,7 +27,7 @@ mod verify;
 
 use std::time::Duration;
 
-use dewar_layout::{Ref, RefSlot};
+use dewar_layout::{MetaOffset, Ref, RefSlot};
 
 pub use cards::{mark_card, mark_cards};
 pub use heap::Heap;
@@ -43,8 +45,15 @@ pub struct Config {
     pub max: usize,
     /// The heap may grow to this size without a full collection.
     pub initial: usize,
-    /// A fixed size for the young generation, which then shrinks only when the heap is nearly full.
-    pub young: Option<usize>,
+    /// The young generation is smaller than this only when the heap is nearly full.
+    pub min_young: Option<usize>,
+    pub max_young: Option<usize>,
+    /// The young generation shrinks when its collections take longer than this.
+    pub pause_goal: Option<Duration>,
+    /// The most threads that collect together. The default is one for each processor.
+    pub workers: Option<usize>,
+    /// Take the pages of the initial size from the system at the start, and keep them.
+    pub pretouch: bool,
     /// How many young collections an object may survive before the next one promotes it; at most 15.
     pub max_tenuring: Option<u32>,
     /// Eden's size as a multiple of one survivor space's.
@@ -62,7 +71,11 @@ impl Default for Config {
         Self {
             max: 256 << 20,
             initial: 0,
-            young: None,
+            min_young: None,
+            max_young: None,
+            pause_goal: None,
+            workers: None,
+            pretouch: false,
             max_tenuring: None,
             survivor_ratio: None,
             pretenure: None,
@@ -80,6 +93,27 @@ pub trait Roots {
     fn strong(&mut self, visit: &mut dyn FnMut(&RefSlot));
     /// Slots that become null when their object is no longer even phantom reachable.
     fn weak(&mut self, visit: &mut dyn FnMut(&RefSlot));
+
+    /// Where a full collection's marking starts: the strong slots, less those that belong to something that can die,
+    /// such as a class loader.
+    fn unconditional(&mut self, visit: &mut dyn FnMut(&RefSlot)) {
+        self.strong(visit);
+    }
+
+    /// Visits the strong slots whose owners have turned out to be live since the last call, and tells whether there
+    /// were any such owners. Marking goes on until there are none.
+    fn implied(&mut self, _live: &dyn Liveness, _visit: &mut dyn FnMut(&RefSlot)) -> bool {
+        false
+    }
+
+    /// Marking is over. From now on, [`Self::strong`] must not give the objects of slots that it has not reached.
+    fn marked(&mut self) {}
+}
+
+/// What a full collection has marked so far.
+pub trait Liveness {
+    fn is_live(&self, object: Ref) -> bool;
+    fn has_instances(&self, class: MetaOffset) -> bool;
 }
 
 /// The offsets of fields in `java.lang.ref.Reference` and `SoftReference`.

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 pub const PAGE: usize = 4 << 10;
 pub const HUGE_PAGE: usize = 2 << 20;
@@ -45,6 +46,12 @@ impl Mapping {
         unsafe { self.advise(range, libc::MADV_HUGEPAGE) };
     }
 
+    /// Has the system provide the pages now.
+    pub fn populate(&self, range: Range<usize>) {
+        // SAFETY: this advice leaves the contents alone.
+        unsafe { self.advise(range, libc::MADV_POPULATE_WRITE) };
+    }
+
     /// Gives whole pages back to the system. They read as zero afterwards.
     ///
     /// # Safety
@@ -83,9 +90,11 @@ pub struct Table<T> {
 }
 
 /// Types for which every bit pattern is a value.
-pub trait Integer: Copy {}
+pub trait Integer {}
 impl Integer for u32 {}
-impl Integer for u64 {}
+impl Integer for AtomicU8 {}
+impl Integer for AtomicU32 {}
+impl Integer for AtomicU64 {}
 
 impl<T: Integer> Table<T> {
     pub fn new(length: usize) -> io::Result<Self> {

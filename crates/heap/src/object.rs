@@ -1,11 +1,13 @@
 //! The collector's view of an object: its size, and where its references are.
 //!
-//! [`Object`] and [`Slot`] are valid only while the world is stopped, so they use plain loads and stores.
+//! [`Object`] and [`Slot`] are valid only while the world is stopped, so their loads and stores need no order.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use dewar_layout::class::{Shape, ShapeKind};
 use dewar_layout::object::{ALIGNMENT, ARRAY_LENGTH_OFFSET, CLASS_OFFSET, mirror};
+use dewar_layout::space::REF_SHIFT;
 use dewar_layout::{MetaOffset, Ref};
 
 const SLOT_SIZE: usize = size_of::<Ref>();
@@ -26,9 +28,35 @@ pub unsafe fn object_size(object: Ref) -> usize {
 /// Asks the processor to fetch an object that will be needed soon.
 #[inline(always)]
 pub fn prefetch(object: Ref) {
+    prefetch_address(object.address());
+}
+
+#[inline(always)]
+pub fn prefetch_address(address: usize) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: a prefetch never faults.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(object.address() as *const i8) };
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) };
+}
+
+/// Makes unused memory between objects something that a walk can step over: a header with class 0, and in place of the
+/// mark the number of words that follow it. Zeroed memory is therefore a row of gaps.
+///
+/// # Safety
+/// The caller must own the range, which must not be empty.
+pub unsafe fn make_gap(range: Range<usize>) {
+    // SAFETY: the caller's promise.
+    unsafe { *(range.start as *mut [u32; 2]) = [0, (range.len() >> REF_SHIFT) as u32 - 1] };
+}
+
+/// The size of the gap at `address`, if it is one.
+///
+/// # Safety
+/// A gap or an object that has not been copied must be there.
+#[inline(always)]
+pub unsafe fn gap_at(address: usize) -> Option<usize> {
+    // SAFETY: the caller's promise.
+    let [class, words] = unsafe { *(address as *const [u32; 2]) };
+    (class == 0).then_some((words as usize + 1) << REF_SHIFT)
 }
 
 /// A reference field or element of an [`Object`].
@@ -44,13 +72,13 @@ impl Slot {
     #[inline(always)]
     pub fn get(self) -> Ref {
         // SAFETY: slots come only from valid objects.
-        unsafe { *(self.0 as *const Ref) }
+        Ref(unsafe { AtomicU32::from_ptr(self.0 as *mut u32) }.load(Relaxed))
     }
 
     #[inline(always)]
     pub fn set(self, value: Ref) {
         // SAFETY: slots come only from valid objects.
-        unsafe { *(self.0 as *mut Ref) = value };
+        unsafe { AtomicU32::from_ptr(self.0 as *mut u32) }.store(value.0, Relaxed);
     }
 }
 
@@ -74,6 +102,13 @@ impl Slots {
         }
         later.push(Self(cut..self.0.end));
         Self(self.0.start..cut)
+    }
+
+    /// Gives up the second half, if there are many.
+    pub fn halve(&mut self) -> Option<Self> {
+        let half = self.0.len() / SLOT_SIZE / 2;
+        let cut = self.0.start + half * SLOT_SIZE;
+        (half >= SLICE).then(|| Self(cut..std::mem::replace(&mut self.0.end, cut)))
     }
 
     /// Visits the last slot first: see [`Object::for_each_field`].
@@ -118,6 +153,11 @@ impl Object {
     #[inline(always)]
     pub fn reference(self) -> Ref {
         Ref::of_address(self.address)
+    }
+
+    #[inline(always)]
+    pub fn class(self) -> MetaOffset {
+        MetaOffset::of_address(std::ptr::from_ref(self.shape) as usize)
     }
 
     #[inline(always)]

@@ -13,6 +13,7 @@ use crate::{Config, MAX_SIZE, MIN_SIZE};
 
 const MB: usize = 1 << 20;
 
+const SMALLEST_YOUNG: usize = MB / 4;
 const FIRST_YOUNG: usize = 12 * MB;
 /// The young generation grows beyond this only in proportion to the old one.
 const LARGE_YOUNG: usize = 384 * MB;
@@ -46,6 +47,7 @@ pub struct Policy {
     max_tenuring: u32,
     pretenure: usize,
     soft_ms_per_mb: u64,
+    pause_goal: Duration,
     calm: u32,
 }
 
@@ -61,8 +63,10 @@ impl Policy {
         if config.initial > max {
             return Err("Initial heap size set to a larger value than the maximum heap size".into());
         }
-        let max_young = config.young.unwrap_or(max / 3).clamp(MB / 4, max / 2).min(room_for_young(max));
-        let min_young = if config.young.is_some() { max_young } else { FIRST_YOUNG.min(max_young) };
+        let max_young = config.max_young.unwrap_or((max / 3).max(config.min_young.unwrap_or(0)));
+        let max_young = max_young.clamp(SMALLEST_YOUNG, max / 2).min(room_for_young(max));
+        let young = config.min_young.unwrap_or(FIRST_YOUNG).clamp(SMALLEST_YOUNG, max_young);
+        let min_young = if config.min_young.is_none() && config.pause_goal.is_some() { young.min(MB) } else { young };
         let max_tenuring = config.max_tenuring.unwrap_or(DEFAULT_MAX_TENURING);
         let mut policy = Self {
             max,
@@ -71,13 +75,14 @@ impl Policy {
             survivor: 0,
             old_limit: 0,
             tenuring_age: max_tenuring,
-            young: min_young,
+            young,
             min_young,
             max_young,
             survivor_ratio: config.survivor_ratio.unwrap_or(DEFAULT_SURVIVOR_RATIO).clamp(1, 1 << 16),
             max_tenuring,
             pretenure: config.pretenure.unwrap_or(usize::MAX),
             soft_ms_per_mb: config.soft_ms_per_mb,
+            pause_goal: config.pause_goal.unwrap_or(Duration::MAX),
             calm: 0,
         };
         policy.after_full(0, Duration::ZERO, Duration::ZERO);
@@ -128,7 +133,9 @@ impl Policy {
 
         let share = pause.div_duration_f64(period);
         self.calm = if share < CHEAP { self.calm + 1 } else { 0 };
-        if share > COSTLY {
+        if pause > self.pause_goal {
+            self.young = self.min_young.max(self.young.min(self.eden + 2 * self.survivor) / 4 * 3);
+        } else if share > COSTLY && pause < self.pause_goal / 2 {
             let ceiling = self.max_young.min(LARGE_YOUNG.max(2 * old));
             self.young = self.young.max(ceiling.min(2 * self.young));
         } else if self.calm == CALM_COLLECTIONS {
@@ -165,6 +172,18 @@ mod tests {
         assert_eq!(eden_after(1, 10 * MS), 2 * first);
         assert_eq!(eden_after(20, 10 * MS), 256 * MB);
         assert_eq!(eden_after(200, 1000 * MS), first);
+    }
+
+    #[test]
+    fn eden_shrinks_while_pauses_miss_their_goal() {
+        let mut policy = Policy::new(&Config { pause_goal: Some(5 * MS), ..Config::default() }).unwrap();
+        let first = policy.eden;
+        policy.after_young(&[0; AGES], 0, 4 * MS, 10 * MS);
+        policy.fit_young(0);
+        assert_eq!(policy.eden, first);
+        policy.after_young(&[0; AGES], 0, 6 * MS, 10 * MS);
+        policy.fit_young(0);
+        assert_eq!(policy.eden, first / 4 * 3);
     }
 
     #[test]

@@ -14,8 +14,8 @@ pub trait Tracer {
     fn references(&mut self) -> &mut References;
     /// The name of `object` from now on, if it is known to be live.
     fn survivor(&self, object: Ref) -> Option<Ref>;
-    /// Makes the slot's object, and all that it reaches, live.
-    fn keep_alive(&mut self, slot: Slot);
+    /// Makes the slots' objects, and all that they reach, live.
+    fn keep_alive(&mut self, slots: impl Iterator<Item = Slot>);
     /// Stores a live object in a live object.
     fn store(&mut self, slot: Slot, value: Ref);
 }
@@ -34,6 +34,18 @@ pub struct References {
 impl References {
     pub fn new(fields: ReferenceFields, soft_deadline: i64) -> Self {
         Self { fields, soft_deadline, kept_soft: false, weak: Vec::new(), finals: Vec::new(), phantom: Vec::new() }
+    }
+
+    /// Empty lists for another worker.
+    pub fn fork(&self) -> Self {
+        Self::new(self.fields, self.soft_deadline)
+    }
+
+    pub fn join(&mut self, other: Self) {
+        self.kept_soft |= other.kept_soft;
+        self.weak.extend(other.weak);
+        self.finals.extend(other.finals);
+        self.phantom.extend(other.phantom);
     }
 
     pub fn referent(&self, reference: Object) -> Slot {
@@ -74,8 +86,9 @@ pub fn process(tracer: &mut impl Tracer, earlier: Option<(Ref, Ref)>) -> Option<
         if finals.is_empty() {
             break;
         }
-        for reference in with_dead_referents(tracer, finals) {
-            tracer.keep_alive(reference.slot(fields.referent));
+        let finals = with_dead_referents(tracer, finals);
+        tracer.keep_alive(finals.iter().map(|reference| reference.slot(fields.referent)));
+        for reference in finals {
             tracer.store(reference.slot(fields.next), reference.reference());
             pending.push(reference);
         }

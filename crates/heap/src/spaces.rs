@@ -1,16 +1,15 @@
 //! Where the spaces are, and how far each is filled.
 //!
-//! Every space can be walked from its start: in eden, what a thread left of its buffer is zero, which no header is.
+//! Every space can be walked from its start: what lies between objects is a gap (see [`crate::object::make_gap`]).
 
 use std::io;
 use std::ops::Range;
 
-use dewar_layout::object::ALIGNMENT;
 use dewar_layout::space::{BASE, NULL_GUARD, REF_SHIFT};
 
 use crate::cards::{Cards, ObjectStarts};
 use crate::mapping::{HUGE_PAGE, Mapping};
-use crate::object::Object;
+use crate::object::{Object, gap_at};
 
 /// The copying loop moves whole blocks of this size, so it reads and writes up to this far beyond an object.
 pub const COPY_BLOCK: usize = 32;
@@ -126,6 +125,13 @@ impl Spaces {
         }
     }
 
+    /// Has the system provide the pages of these capacities now.
+    pub fn touch(&self, old: usize, eden: usize, survivor: usize) {
+        for (space, capacity) in [(&self.old, old), (&self.eden, eden), (&self.from, survivor), (&self.to, survivor)] {
+            self.memory.populate(space.start..space.start + capacity);
+        }
+    }
+
     /// Visits every object, dead ones included. `inspect` sees each address before the object there is read.
     ///
     /// # Safety
@@ -134,13 +140,13 @@ impl Spaces {
         for range in self.occupied() {
             let mut address = range.start;
             while address < range.end {
-                // SAFETY: the address is in a space.
-                if unsafe { *(address as *const u64) } == 0 && range.start == self.eden.start {
-                    address += ALIGNMENT as usize;
+                // SAFETY: objects and gaps follow each other.
+                if let Some(gap) = unsafe { gap_at(address) } {
+                    address += gap;
                     continue;
                 }
                 inspect(address);
-                // SAFETY: objects follow each other, but for the zeroes skipped above.
+                // SAFETY: as above.
                 let object = unsafe { Object::at(address) };
                 address += object.size();
                 visit(object);

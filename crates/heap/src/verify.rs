@@ -9,7 +9,7 @@ use dewar_layout::{MetaOffset, Ref, RefSlot};
 
 use crate::Roots;
 use crate::bitmap::Bitmap;
-use crate::object::Object;
+use crate::object::{Object, gap_at};
 use crate::spaces::Spaces;
 
 /// Checks headers, that every root and slot holds null or an object, the cards, and the table of object starts.
@@ -32,11 +32,13 @@ pub unsafe fn verify(when: &str, spaces: &mut Spaces, objects: &mut Bitmap, refe
             size >= HEADER_SIZE as usize && size.is_multiple_of(ALIGNMENT as usize) && occupied.iter().any(fits),
             "heap {when}: the object at {address:#x} has size {size}"
         );
-        objects.set(object.reference());
+        objects.set_all::<false>(address, ALIGNMENT as usize);
         if address < young_start {
             let covering = spaces.starts.covering(address + size - 1);
+            // SAFETY: the address is in the old generation, and only its first word is read.
+            let is_gap = || (occupied[0].start..address).contains(&covering) && unsafe { gap_at(covering) }.is_some();
             assert!(
-                objects.get(Ref::of_address(covering)),
+                objects.get(Ref::of_address(covering)) || is_gap(),
                 "heap {when}: the start table gives {covering:#x} near {address:#x}"
             );
         }

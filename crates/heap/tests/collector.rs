@@ -226,8 +226,8 @@ fn compare(world: &World, model: &[Vec<(u32, usize)>], seed: u64) -> usize {
 #[test]
 fn random_graphs_survive_collections() {
     for seed in 0..4 {
-        let (young, max_tenuring) = (Some(MB / 2), Some([0, 1, 3, 15][seed as usize]));
-        let mut world = World::new(Config { max: 24 * MB, young, max_tenuring, verify: true, ..Config::default() });
+        let (max_young, max_tenuring) = (Some(MB / 2), Some([0, 1, 3, 15][seed as usize]));
+        let mut world = World::new(Config { max: 24 * MB, max_young, max_tenuring, verify: true, ..Config::default() });
         let mut random = Random(seed);
         let mut model = vec![Vec::new()];
         world.roots.strong.resize_with(300, RefSlot::default);
@@ -263,6 +263,57 @@ fn random_graphs_survive_collections() {
         }
         assert!(world.heap.usage().young.count > 20);
     }
+}
+
+/// Large enough for every phase to take on helpers, with many paths to each object so that they meet.
+#[test]
+fn several_workers_keep_a_shared_graph() {
+    const SLOTS: u32 = 60_000;
+    let young = Some(12 * MB);
+    let config = Config { max: 96 * MB, min_young: young, max_young: young, workers: Some(4), ..Config::default() };
+    let mut world = World::new(Config { verify: true, max_tenuring: Some(1), ..config });
+    let mut random = Random(1);
+    let table = world.try_make(Array, SLOTS).unwrap();
+    let table = world.keep(table);
+    let mut model = vec![Vec::new(), (0..SLOTS).map(|index| (12 + 4 * index, 0)).collect()];
+    put(world.root(table), 4, (1 << mark::HASH_SHIFT) | 1);
+    for step in 2..=500_000 {
+        let class = [Pair, Pair, Pair, Bytes, Bytes, Bytes, Bytes, Wide][random.below(8)];
+        let object = world.try_make(class, random.below(700) as u32).unwrap();
+        put(object, 4, (step << mark::HASH_SHIFT) | (step % 4));
+        model.push(Vec::new());
+        if class != Bytes {
+            let (offset, other) = model[1][random.below(SLOTS as usize)];
+            store(object, 8, field(world.root(table), offset));
+            model[step as usize].push((8, other));
+        }
+        let (offset, held) = &mut model[1][random.below(SLOTS as usize)];
+        *held = step as usize;
+        store(world.root(table), *offset, object);
+    }
+    let usage = world.heap.usage();
+    assert!(usage.young.count > 10 && usage.full.count > 0, "{usage:?}");
+    assert_eq!(world.collect(Kind::Full).after, compare(&world, &model, 1));
+}
+
+#[test]
+fn the_dense_part_of_the_old_generation_is_swept_and_the_rest_compacted() {
+    let mut world = World::new(Config { max: 64 * MB, pretenure: Some(1000), verify: true, ..Config::default() });
+    for index in 0..4000 {
+        let object = world.make(Wide);
+        // The first 3000 are dense, and the rest are not.
+        if index % if index < 3000 { 100 } else { 2 } != 1 {
+            world.keep(object);
+        }
+    }
+    let (dense, last) = (2000, world.roots.strong.len() - 1);
+    let before = [dense, last].map(|index| world.root(index));
+    while world.heap.usage().full.count == 0 {
+        world.make(Wide);
+    }
+    assert!(world.root(dense) == before[0] && world.root(last) < before[1]);
+    world.collect(Kind::Full);
+    assert!(world.root(dense) < before[0], "a collection that is asked for leaves no gaps");
 }
 
 #[test]

@@ -69,6 +69,9 @@ flags! {
     SurvivorRatio survivor_ratio: usize = 4, in 1.., "Eden's size as a multiple of one survivor space's.";
     MaxTenuringThreshold max_tenuring_threshold: usize = 5, in 0..=16, "How many young collections an object survives before it is promoted.";
     PretenureSizeThreshold pretenure_size_threshold: usize = 0, "Objects of this many bytes and more start in the old generation.";
+    MaxGCPauseMillis max_gc_pause_millis: usize = 0, "If positive, the young generation shrinks when its collections take longer.";
+    ParallelGCThreads parallel_gc_threads: usize = 0, "The most threads that collect together. The default is one for each processor.";
+    AlwaysPreTouch always_pre_touch: bool = false, "Take the initial heap's pages from the system at the start, and give none back.";
     MaxRAM max_ram: usize = 0, "The memory that the percentages refer to. The default is the machine's or the container's.";
     MaxRAMPercentage max_ram_percentage: f64 = 25.0, in 0.0..=100.0, "The default maximum heap, as a share of memory.";
     MinRAMPercentage min_ram_percentage: f64 = 50.0, in 0.0..=100.0, "The same, where that share would be below 125 MB.";

@@ -79,7 +79,6 @@ const PROMISING: &[&str] = &[
     "AllocateHeapAt",
     "AllowParallelDefineClass",
     "AllowRedefinitionToAddDeleteMethods",
-    "AlwaysPreTouch",
     "ArchiveClassesAtExit",
     "AutoBoxCacheMax",
     "CITime",

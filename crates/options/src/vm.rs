@@ -1,6 +1,7 @@
 //! The VM's options: what `JNI_CreateJavaVM` receives, between `JAVA_TOOL_OPTIONS` and `_JAVA_OPTIONS`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::argfile::split_variable;
 use crate::hotspot::{self, Effect, Lock};
@@ -189,7 +190,13 @@ impl VmOptions {
         dewar_heap::Config {
             max: flags.max_heap_size,
             initial: flags.initial_heap_size,
-            young: positive(flags.max_new_size.max(flags.new_size)),
+            min_young: positive(flags.new_size),
+            max_young: positive(flags.max_new_size).or_else(|| {
+                flags.is_given("NewRatio").then(|| flags.max_heap_size / flags.new_ratio.saturating_add(1))
+            }),
+            pause_goal: positive(flags.max_gc_pause_millis).map(|millis| Duration::from_millis(millis as u64)),
+            workers: positive(flags.parallel_gc_threads).or(positive(flags.active_processor_count.max(0) as usize)),
+            pretouch: flags.always_pre_touch,
             max_tenuring: Some(flags.max_tenuring_threshold.min(15) as u32),
             survivor_ratio: Some(flags.survivor_ratio),
             pretenure: positive(flags.pretenure_size_threshold),
