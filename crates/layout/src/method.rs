@@ -1,6 +1,6 @@
 //! The part of a method that generated code reads.
 
-use std::sync::atomic::{AtomicI32, AtomicU8, AtomicUsize};
+use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicUsize};
 
 use crate::MetaOffset;
 
@@ -57,6 +57,8 @@ pub struct MethodHeader {
     pub result_slots: u8,
     /// An [`EntryKind`].
     pub kind: AtomicU8,
+    /// The runtime's notes on the method's annotations.
+    pub hints: AtomicU32,
 }
 
 /// The [`MethodHeader::entry`] of a method without compiled code: a jump, at the start of the code region, to the

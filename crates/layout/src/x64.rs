@@ -74,3 +74,10 @@ pub mod interpreter_frame {
     /// The bottom slot of the operand stack.
     pub const STACK: i32 = -48;
 }
+
+/// The frame of the stub through which the runtime calls Java, by offsets from its frame pointer.
+pub mod call_frame {
+    /// The thread's [`crate::thread::Anchor`] before the call.
+    pub const ANCHOR_SP: i32 = -48;
+    pub const ANCHOR_FP: i32 = -56;
+}

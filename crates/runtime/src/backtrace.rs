@@ -1,0 +1,52 @@
+//! The stack trace that an exception carries until someone asks for it: an `int[]` of methods and bytecode offsets,
+//! with one element more if the frame that made the exception is hidden.
+
+use dewar_classfile::BasicType;
+use dewar_layout::{MetaOffset, Ref};
+
+use crate::classes::method::hint;
+use crate::frames::{self, Activation};
+use crate::{Cx, Handle, Meta, Method, field, vm};
+
+/// The frames that a stack trace shows.
+pub fn is_shown(frame: &Activation) -> bool {
+    !frame.method.has(hint::HIDDEN)
+}
+
+/// The frames in a `Throwable.backtrace`.
+pub fn unpack(cx: &Cx, backtrace: Handle) -> Vec<Activation> {
+    let frame = |&[method, bci]: &[i32; 2]| {
+        // SAFETY: only `fill` makes what the JDK passes as a backtrace.
+        let method = unsafe { Meta::<Method>::from_offset(MetaOffset(method)) }?.get();
+        Some(Activation { method, bci: bci as u32 })
+    };
+    backtrace.elements(cx).as_chunks().0.iter().filter_map(frame).collect()
+}
+
+/// Whether the frame that made the exception is a hidden one, so that its backtrace starts elsewhere.
+pub fn starts_hidden(cx: &Cx, backtrace: Handle) -> bool {
+    backtrace.length(cx) % 2 == 1
+}
+
+/// `Throwable.fillInStackTrace`. If the heap is full, the exception goes without.
+pub fn fill(cx: &mut Cx, exception: Handle) {
+    let class = exception.class(cx);
+    let is_own =
+        |frame: &Activation, name: &[u8]| frame.method.name() == name && class.is_subtype_of(frame.method.class());
+    let mut frames = frames::activations(cx.thread())
+        .skip_while(|frame| is_own(frame, b"fillInStackTrace"))
+        .skip_while(|frame| is_own(frame, b"<init>"))
+        .peekable();
+    let starts_hidden = frames.peek().is_some_and(|frame| !is_shown(frame));
+    let limit = match vm().options.flags.max_java_stack_trace_depth {
+        0 => usize::MAX,
+        limit => limit,
+    };
+    let mut words = Vec::with_capacity(128);
+    let frames = frames.filter(is_shown).take(limit);
+    frames.for_each(|frame| words.extend([Meta::of(frame.method).offset().0, frame.bci as i32]));
+    words.extend(starts_hidden.then_some(0));
+    let Ok(backtrace) = cx.new_array_of(BasicType::Int, &words) else { return cx.clear_exception() };
+    exception.set_ref(cx, field!("java/lang/Throwable", "backtrace": Ref), backtrace);
+    exception.set(cx, field!("java/lang/Throwable", "depth": i32), words.len() as i32 / 2);
+}

@@ -1,0 +1,66 @@
+//! Primitives in objects: `Integer` and its kin, and fields of any type.
+
+use dewar_classfile::BasicType;
+
+use crate::known::KnownClass;
+use crate::{Class, Cx, Handle, Slot, Throws, Value};
+
+/// In the order of [`BasicType::PRIMITIVES`].
+static BOXES: [KnownClass; 8] = [
+    KnownClass::new("java/lang/Boolean"),
+    KnownClass::new("java/lang/Character"),
+    KnownClass::new("java/lang/Float"),
+    KnownClass::new("java/lang/Double"),
+    KnownClass::new("java/lang/Byte"),
+    KnownClass::new("java/lang/Short"),
+    KnownClass::new("java/lang/Integer"),
+    KnownClass::new("java/lang/Long"),
+];
+
+fn value_offset(class: &'static Class) -> u32 {
+    class.field_named(b"value").expect("a box has a value").offset
+}
+
+/// A new box of the type `kind` around a primitive. A reference is its own box, and that of `void` is null.
+pub fn boxed<'s>(cx: &mut Cx<'s>, kind: BasicType, value: Value<'s>) -> Throws<Option<Handle<'s>>> {
+    let Some(index) = BasicType::PRIMITIVES.iter().position(|&primitive| primitive == kind) else {
+        return Ok(if let Value::Ref(object) = value { object } else { None });
+    };
+    let class = BOXES[index].load(cx)?;
+    let object = cx.new_object(class)?;
+    object.set_value(cx, value_offset(class), kind, value);
+    Ok(Some(object))
+}
+
+/// The type and the content of a box; `None` for any other object.
+pub fn unboxed<'s>(cx: &Cx<'s>, object: Handle) -> Option<(BasicType, Value<'s>)> {
+    let class = object.class(cx);
+    let kind = BasicType::PRIMITIVES[BOXES.iter().position(|known| known.loaded() == Some(class))?];
+    Some((kind, object.get_value(cx, value_offset(class), kind)))
+}
+
+impl Handle<'_> {
+    /// Reads the field or element of type `kind` that lies at `offset`.
+    pub fn get_value<'s>(self, cx: &Cx<'s>, offset: u32, kind: BasicType) -> Value<'s> {
+        let bits = match kind.primitive_size() {
+            None => return Value::Ref(self.get_ref(cx, Slot::at(offset))),
+            Some(1) => self.get(cx, Slot::<u8>::at(offset)).into(),
+            Some(2) => self.get(cx, Slot::<u16>::at(offset)).into(),
+            Some(4) => self.get(cx, Slot::<u32>::at(offset)).into(),
+            Some(_) => self.get(cx, Slot::<u64>::at(offset)),
+        };
+        Value::primitive(kind, bits)
+    }
+
+    /// Writes the field or element of type `kind` that lies at `offset`.
+    pub fn set_value(self, cx: &Cx, offset: u32, kind: BasicType, value: Value) {
+        let bits = value.bits(cx);
+        match kind.primitive_size() {
+            None => self.set_ref(cx, Slot::at(offset), value.object()),
+            Some(1) => self.set(cx, Slot::at(offset), bits as u8 & if kind == BasicType::Boolean { 1 } else { !0 }),
+            Some(2) => self.set(cx, Slot::at(offset), bits as u16),
+            Some(4) => self.set(cx, Slot::at(offset), bits as u32),
+            Some(_) => self.set(cx, Slot::at(offset), bits),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Running the collector: its roots, and what the JDK is told afterwards.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use dewar_heap::{Kind, Outcome, ReferenceFields, Request, Roots};
+use dewar_layout::{Ref, RefSlot};
+use parking_lot::{Condvar, Mutex};
+
+use crate::{Cx, Handle, Strength, Thread, Throws, class, exceptions, field, globals, vm};
+
+struct VmRoots<'a>(&'a [&'static Thread]);
+
+impl Roots for VmRoots<'_> {
+    fn strong(&mut self, visit: &mut dyn FnMut(&RefSlot)) {
+        Strength::Strong.cells().iter().for_each(&mut *visit);
+        self.0.iter().for_each(|thread| thread.visit_roots(visit));
+    }
+
+    fn weak(&mut self, visit: &mut dyn FnMut(&RefSlot)) {
+        Strength::Weak.cells().iter().for_each(visit);
+    }
+}
+
+/// Loads the reference classes and tells the heap their layout.
+pub fn load_reference_classes(cx: &mut Cx) -> Throws<()> {
+    class!(cx, "java/lang/ref/SoftReference")?;
+    vm().heap.set_reference_fields(ReferenceFields {
+        referent: field!("java/lang/ref/Reference", "referent": Ref).offset(),
+        discovered: field!("java/lang/ref/Reference", "discovered": Ref).offset(),
+        next: field!("java/lang/ref/Reference", "next": Ref).offset(),
+        soft_timestamp: field!("java/lang/ref/SoftReference", "timestamp": i64).offset(),
+    });
+    Ok(())
+}
+
+/// Collects, while `threads` (all of them) cannot change.
+fn run(cx: &mut Cx, threads: &[&'static Thread], kind: Kind, needed: usize, cause: &str) -> Outcome {
+    static NUMBER: AtomicU64 = AtomicU64::new(0);
+    let vm = vm();
+    let start = Instant::now();
+    let now_ms = (start - vm.started).as_millis() as i64;
+    let outcome = cx.with_stopped(threads, |cx| {
+        threads.iter().for_each(|thread| thread.retire_buffers());
+        let request = Request { kind, needed, clear_soft: false, now_ms };
+        // SAFETY: the world is stopped, the buffers are retired, and `VmRoots` has every reference outside the heap.
+        let outcome = unsafe { vm.heap.collect(request, &mut VmRoots(threads)) };
+        publish(&cx.scope(), &outcome, now_ms);
+        outcome
+    });
+    if vm.options.verbose_gc {
+        let pause = if outcome.full { "Full" } else { "Young" };
+        let [before, after, capacity] = [outcome.before, outcome.after, outcome.capacity].map(|bytes| bytes >> 20);
+        println!(
+            "[{:.3}s][info][gc] GC({}) Pause {pause} ({cause}) {before}M->{after}M({capacity}M) {:.3}ms",
+            vm.started.elapsed().as_secs_f64(),
+            NUMBER.fetch_add(1, Ordering::Relaxed),
+            start.elapsed().as_secs_f64() * 1e3
+        );
+    }
+    outcome
+}
+
+static PENDING_LOCK: Mutex<()> = Mutex::new(());
+static PENDING_CHANGED: Condvar = Condvar::new();
+
+/// Hands the cleared references to the JDK, and advances the soft references' clock.
+fn publish(cx: &Cx, outcome: &Outcome, now_ms: i64) {
+    if let Some(soft) = globals().boot_loader().find(b"java/lang/ref/SoftReference") {
+        soft.mirror(cx).set(cx, field!("java/lang/ref/SoftReference", "clock": i64), now_ms);
+    }
+    let Some((head, tail)) = outcome.pending else { return };
+    // SAFETY: the collection has just given these references.
+    let (head, tail) = unsafe { (cx.handle(head), cx.handle(tail).expect("a reference")) };
+    let list = globals().pending_references;
+    tail.set_ref(cx, field!("java/lang/ref/Reference", "discovered": Ref), list.get(cx));
+    let _guard = PENDING_LOCK.lock();
+    list.set(cx, head);
+    PENDING_CHANGED.notify_all();
+}
+
+pub fn has_pending_references() -> bool {
+    !globals().pending_references.slot().get().is_null()
+}
+
+pub fn await_pending_references(cx: &mut Cx) {
+    cx.blocked(|| PENDING_CHANGED.wait_while(&mut PENDING_LOCK.lock(), |()| !has_pending_references()));
+}
+
+pub fn take_pending_references<'s>(cx: &Cx<'s>) -> Option<Handle<'s>> {
+    let list = globals().pending_references;
+    list.get(cx).inspect(|_| list.set(cx, None))
+}
+
+/// A collection that was asked for. `cause` is for the log.
+pub fn collect(cx: &mut Cx, kind: Kind, cause: &str) {
+    cx.with_threads(|cx, threads| run(cx, threads, kind, 0, cause));
+}
+
+/// Allocates when the thread's buffer cannot: collects if need be, and throws if that does not help.
+#[cold]
+pub(crate) fn allocate_slowly(cx: &mut Cx, bytes: usize) -> Throws<Ref> {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    /// Under `CollectEvery`, one collection in this many is a full one.
+    const FULL_EVERY: u64 = 64;
+    let (vm, thread) = (vm(), cx.thread());
+    let every = vm.options.flags.collect_every as u64;
+    let buffer = if every == 0 { &thread.header.tlab } else { &thread.counted_tlab };
+    if every != 0 {
+        let count = COUNT.fetch_add(1, Ordering::Relaxed) + 1;
+        if count.is_multiple_of(every) {
+            collect(cx, if count.is_multiple_of(every * FULL_EVERY) { Kind::Full } else { Kind::Young }, "Stress");
+        }
+        if let Some(object) = vm.heap.allocate(buffer, bytes) {
+            return Ok(object);
+        }
+    }
+    // A thread that is making the error has just collected in vain.
+    let object = (!thread.out_of_memory.get()).then(|| {
+        cx.with_threads(|cx, threads| {
+            // Another thread may have collected while this one waited for the list.
+            let again = vm.heap.allocate(buffer, bytes);
+            again.or_else(|| run(cx, threads, Kind::Young, bytes, "Allocation Failure").allocated)
+        })
+    });
+    object.flatten().ok_or_else(|| exceptions::out_of_memory(cx, exceptions::HEAP_SPACE))
+}

@@ -1,0 +1,9 @@
+//! From symbolic references to classes, members and constants (JVMS 5.4.3 to 5.4.6).
+
+pub mod access;
+pub mod dynamic;
+pub mod invoke;
+pub mod members;
+pub mod resolve;
+pub mod select;
+pub mod sites;

@@ -1,0 +1,9 @@
+//! Threads, and the ways in which they wait for each other.
+
+pub mod event;
+pub mod handles;
+pub mod java;
+pub mod lock_stack;
+pub mod monitor;
+pub mod safepoint;
+pub mod thread;

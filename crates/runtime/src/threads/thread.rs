@@ -1,0 +1,177 @@
+//! The VM's record of an operating-system thread.
+//!
+//! Records are reused and never freed, so a stale pointer to one (a late `unpark`) costs a spurious wake-up at worst.
+
+use std::cell::{Cell, RefCell};
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use dewar_layout::thread::{ThreadHeader, Tlab};
+use dewar_layout::{Ref, RefSlot};
+use parking_lot::Mutex;
+
+use super::event::Event;
+use super::handles::HandleStack;
+use super::lock_stack::LockStorage;
+use super::safepoint;
+use crate::classes::load::Defining;
+use crate::{Cx, frames, vm};
+
+/// Stack kept below the limit that Java code sees: for one frame, the runtime, native methods and signal handlers.
+pub const STACK_RESERVE: usize = 192 << 10;
+
+/// A thread that is attached to the VM. Its cells are touched by that thread alone, or while it is stopped.
+#[derive(Default)]
+#[repr(C)]
+pub struct Thread {
+    pub header: ThreadHeader,
+    /// The JNI function table. The address of this field is the thread's `JNIEnv*`.
+    pub jni_functions: Cell<usize>,
+    /// Where the JNI local references of the innermost native method start, in `handles`.
+    pub jni_first_local: Cell<usize>,
+    pub handles: HandleStack,
+    /// The platform thread's `java.lang.Thread`.
+    pub object: RefSlot,
+    /// The object whose monitor the thread is entering, or waiting on.
+    pub blocked_on: RefSlot,
+    pub scoped_value_cache: RefSlot,
+    /// `LockSupport.park`'s permit.
+    pub permit: Event,
+    /// Ends a sleep, and a wait for or on a monitor.
+    pub wakeup: Event,
+    /// The kernel's id of the thread.
+    pub os_id: AtomicU32,
+    /// The lowest and highest address of the stack.
+    pub stack: Cell<(usize, usize)>,
+    pub(crate) state: AtomicU32,
+    /// Set by the thread that takes this one off a monitor's queue.
+    pub(crate) dequeued: AtomicBool,
+    pub(crate) locks: LockStorage,
+    pub(crate) defining: RefCell<Vec<Defining>>,
+    /// Serves in place of the header's buffer when generated code must call the runtime for each allocation.
+    pub(crate) counted_tlab: Tlab,
+    /// Set while the thread makes an `OutOfMemoryError`.
+    pub(crate) out_of_memory: Cell<bool>,
+    random: Cell<u64>,
+}
+
+// SAFETY: other threads use only the atomic fields, unless this thread is stopped at a safepoint.
+unsafe impl Sync for Thread {}
+
+static SPARE: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static CURRENT: Cell<Option<&'static Thread>> = const { Cell::new(None) };
+}
+
+fn stack_bounds() -> (usize, usize) {
+    let mut attributes = MaybeUninit::uninit();
+    let (mut low, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are initialised by the first call, and destroyed by the last.
+    unsafe {
+        assert_eq!(libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()), 0, "no stack bounds");
+        libc::pthread_attr_getstack(attributes.as_ptr(), &mut low, &mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    (low as usize, low as usize + size)
+}
+
+impl Thread {
+    /// A record for a thread that is about to start or attach. It is not running.
+    pub fn create() -> &'static Thread {
+        static SEEDS: AtomicU32 = AtomicU32::new(1);
+        SPARE.lock().pop().unwrap_or_else(|| {
+            let thread: &Thread = Box::leak(Box::default());
+            thread.state.store(safepoint::AWAY, Ordering::Relaxed);
+            thread.random.set(u64::from(SEEDS.fetch_add(1, Ordering::Relaxed)) << 40);
+            thread.reset_locks();
+            thread
+        })
+    }
+
+    /// The calling thread's record, if it is attached.
+    pub fn current() -> Option<&'static Thread> {
+        CURRENT.get()
+    }
+
+    /// Makes this record, which is registered, the calling thread's.
+    pub fn bind(&'static self) {
+        self.stack.set(stack_bounds());
+        self.os_id.store(rustix::thread::gettid().as_raw_nonzero().get() as u32, Ordering::Relaxed);
+        CURRENT.set(Some(self));
+        // If a stop is under way, `resume` waits for its end, which lowers the limit again.
+        self.header.stack_limit.store(self.real_stack_limit(), Ordering::SeqCst);
+    }
+
+    /// Attaches the calling thread, which is then known to the collector but not running.
+    pub fn attach() -> &'static Thread {
+        let thread = Self::create();
+        vm().threads.register(thread);
+        thread.bind();
+        thread
+    }
+
+    /// Detaches the calling thread, which is not running and has no frames.
+    pub fn detach(&'static self) {
+        CURRENT.set(None);
+        self.discard();
+    }
+
+    /// Gives back the record of a thread that has ended, or failed to start.
+    pub fn discard(&'static self) {
+        vm().threads.unregister(self, || {
+            self.retire_buffers();
+            self.handles.release(0);
+            self.own_roots().into_iter().for_each(|slot| slot.set(Ref::NULL));
+            self.permit.try_take();
+        });
+        SPARE.lock().push(self);
+    }
+
+    /// Runs `work` in the VM. The thread must be the calling one, and not running.
+    pub fn enter<T>(&'static self, work: impl FnOnce(&mut Cx) -> T) -> T {
+        assert!(self.is_away(), "the thread is already in the VM");
+        self.resume();
+        // SAFETY: the thread was away, so any other `Cx` of it is borrowed by `Cx::blocked`.
+        let result = work(&mut unsafe { Cx::new(self) });
+        self.leave();
+        result
+    }
+
+    /// The stack limit, whatever requests are pending.
+    pub fn real_stack_limit(&self) -> usize {
+        let (low, high) = self.stack.get();
+        low + STACK_RESERVE.min((high - low) / 4 * 3)
+    }
+
+    /// The next of this thread's pseudo-random numbers (SplitMix64).
+    pub(crate) fn next_random(&self) -> u32 {
+        self.random.set(self.random.get().wrapping_add(0x9e37_79b9_7f4a_7c15));
+        let mixed = (self.random.get() ^ (self.random.get() >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        ((mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb) >> 32) as u32
+    }
+
+    pub(crate) fn retire_buffers(&self) {
+        vm().heap.retire(&self.header.tlab);
+        vm().heap.retire(&self.counted_tlab);
+    }
+
+    fn own_roots(&self) -> [&RefSlot; 5] {
+        let header = &self.header;
+        [&header.current_thread, &header.exception, &self.object, &self.blocked_on, &self.scoped_value_cache]
+    }
+
+    /// Visits every reference that the thread holds. The thread is stopped, or the caller.
+    pub fn visit_roots(&self, visit: &mut dyn FnMut(&RefSlot)) {
+        self.own_roots().into_iter().for_each(&mut *visit);
+        self.handles.slots().for_each(&mut *visit);
+        self.visit_locks(visit);
+        frames::physical(self).for_each(|frame| frame.visit_roots(visit));
+    }
+}
+
+impl PartialEq for Thread {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
