@@ -1,0 +1,3 @@
+//! The natives of `Object`, `System`, `Runtime`, `Thread`, references and `Unsafe`.
+
+mod object;

@@ -1,0 +1,6 @@
+//! What the JDK expects of its VM, and all that differs between JDK 17, 21 and 25: the boot sequence, the `JVM_*` exports,
+//! JNI, and the native methods that the VM supplies.
+
+#[macro_use]
+pub mod declare;
+mod lang;
