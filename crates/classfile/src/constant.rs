@@ -103,7 +103,7 @@ impl<'a> ClassFile<'a> {
 
     /// The two 16-bit operands of an entry, whatever its tag.
     #[inline]
-    pub(crate) fn operands(self, index: u16) -> (u16, u16) {
+    pub fn operands(self, index: u16) -> (u16, u16) {
         let at = self.constant_offset(index);
         (u16_at(self.bytes, at + 1), u16_at(self.bytes, at + 3))
     }

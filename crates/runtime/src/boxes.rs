@@ -52,6 +52,31 @@ impl Handle<'_> {
         Value::primitive(kind, bits)
     }
 
+    /// An element of an array of any type. Panics if `index` is out of bounds.
+    pub fn element_value<'s>(self, cx: &Cx<'s>, index: usize) -> Value<'s> {
+        let kind = self.class(cx).element().expect("an array").kind();
+        let bits = match kind.primitive_size() {
+            None => return Value::Ref(self.element(cx, index)),
+            Some(1) => self.elements::<u8>(cx)[index].into(),
+            Some(2) => self.elements::<u16>(cx)[index].into(),
+            Some(4) => self.elements::<u32>(cx)[index].into(),
+            Some(_) => self.elements::<u64>(cx)[index],
+        };
+        Value::primitive(kind, bits)
+    }
+
+    /// Stores a value of the array's element type. Panics if `index` is out of bounds.
+    pub fn set_element_value(self, cx: &mut Cx, index: usize, value: Value) {
+        let bits = value.bits(cx);
+        match self.class(cx).element().expect("an array").kind().primitive_size() {
+            None => self.set_element(cx, index, value.object()),
+            Some(1) => self.elements_mut(cx)[index] = bits as u8,
+            Some(2) => self.elements_mut(cx)[index] = bits as u16,
+            Some(4) => self.elements_mut(cx)[index] = bits as u32,
+            Some(_) => self.elements_mut(cx)[index] = bits,
+        }
+    }
+
     /// Writes the field or element of type `kind` that lies at `offset`.
     pub fn set_value(self, cx: &Cx, offset: u32, kind: BasicType, value: Value) {
         let bits = value.bits(cx);

@@ -148,6 +148,12 @@ impl InterpreterFrame {
         unsafe { Value::from_bits(cx, kind, slots.bits(slot)) }
     }
 
+    /// The object in a local that is still to be read.
+    pub fn reference_local<'s>(self, cx: &Cx<'s>, slot: usize) -> Option<Handle<'s>> {
+        let kind = self.state()?.locals.get(slot).copied().filter(|&kind| kind == SlotKind::Ref)?;
+        Self::value(cx, self.locals(), slot, kind).object()
+    }
+
     fn visit_roots(self, visit: &mut dyn FnMut(&RefSlot)) {
         // SAFETY: each slot given below is a reference, by the method's descriptor or its frame map.
         let mut visit = |slots: Arguments, slot| visit(unsafe { slots.reference(slot) });
@@ -169,6 +175,12 @@ pub enum Frame {
 }
 
 impl Frame {
+    pub fn interpreted(self) -> Option<InterpreterFrame> {
+        match self {
+            Self::Interpreted(frame) => Some(frame),
+        }
+    }
+
     pub fn visit_roots(&self, visit: &mut dyn FnMut(&RefSlot)) {
         match self {
             Self::Interpreted(frame) => frame.visit_roots(visit),

@@ -57,7 +57,7 @@ impl Default for Definition<'_> {
 }
 
 /// The first class-file version is 45, of JDK 1.
-const VERSION_BASE: u32 = 44;
+pub const VERSION_BASE: u32 = 44;
 
 pub fn define(cx: &mut Cx, definition: Definition) -> Throws<&'static Class> {
     let cx = &mut cx.scope();
