@@ -24,7 +24,7 @@ use verifier::{Mode, Verifier};
 /// What the verifier asks about classes other than the one it verifies.
 pub trait Environment {
     /// A loaded class or interface, never an array.
-    type Class: Copy + Eq;
+    type Class: Copy + PartialEq;
     /// Why a class could not be loaded.
     type Error;
 
