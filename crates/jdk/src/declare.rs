@@ -400,6 +400,7 @@ macro_rules! natives {
         $(#[$($attribute:tt)*])*
         $visibility:vis fn $name:ident $(<$lifetime:lifetime>)? ($($parameters:tt)*) -> Throws<$result:ty> $body:block
     )*) => {$(
+        #[allow(clippy::too_many_arguments, reason = "the JDK dictates the parameters")]
         $visibility fn $name $(<$lifetime>)? ($($parameters)*) -> Throws<$result> $body
         natives!(@ways $name ($($parameters)*) $result; $([$($attribute)*])*);
     )*};

@@ -3,4 +3,8 @@
 
 #[macro_use]
 pub mod declare;
+mod classes;
 mod lang;
+mod method_handles;
+pub mod reflect;
+pub mod stack;

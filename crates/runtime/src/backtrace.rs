@@ -13,6 +13,14 @@ pub fn is_shown(frame: &Activation) -> bool {
     !frame.method.has(hint::HIDDEN)
 }
 
+/// How many frames a stack trace holds at most.
+pub fn depth_limit() -> usize {
+    match vm().options.flags.max_java_stack_trace_depth {
+        0 => usize::MAX,
+        limit => limit,
+    }
+}
+
 /// The frames in a `Throwable.backtrace`.
 pub fn unpack(cx: &Cx, backtrace: Handle) -> Vec<Activation> {
     let frame = |&[method, bci]: &[i32; 2]| {
@@ -38,12 +46,8 @@ pub fn fill(cx: &mut Cx, exception: Handle) {
         .skip_while(|frame| is_own(frame, b"<init>"))
         .peekable();
     let starts_hidden = frames.peek().is_some_and(|frame| !is_shown(frame));
-    let limit = match vm().options.flags.max_java_stack_trace_depth {
-        0 => usize::MAX,
-        limit => limit,
-    };
     let mut words = Vec::with_capacity(128);
-    let frames = frames.filter(is_shown).take(limit);
+    let frames = frames.filter(is_shown).take(depth_limit());
     frames.for_each(|frame| words.extend([Meta::of(frame.method).offset().0, frame.bci as i32]));
     words.extend(starts_hidden.then_some(0));
     let Ok(backtrace) = cx.new_array_of(BasicType::Int, &words) else { return cx.clear_exception() };

@@ -19,7 +19,7 @@ macro_rules! class {
     }};
     ($name:expr) => {{
         static KNOWN: $crate::known::KnownClass = $crate::known::KnownClass::new($name);
-        KNOWN.loaded().expect(concat!("loaded: ", $name))
+        KNOWN.loaded().unwrap_or_else(|| panic!("{} is not loaded", $name))
     }};
 }
 

@@ -1,0 +1,120 @@
+//! Defining classes from bytes, and finding them by name.
+
+use std::ffi::CStr;
+
+use dewar_classfile::mutf8;
+use dewar_runtime::classes::define::{Definition, Hidden, define};
+use dewar_runtime::classes::{init, link, load};
+use dewar_runtime::linking::access::nest_host;
+use dewar_runtime::{BasicType, Class, Cx, Handle, Loader, Throws, globals, throw};
+
+use super::internal_name;
+
+/// The options of `ClassLoader.defineClass0`.
+const NESTMATE: i32 = 1;
+const HIDDEN: i32 = 2;
+
+/// # Safety
+/// `start` points at `length` bytes that last for `'a`, if the length is positive.
+unsafe fn bytes_at<'a>(start: *const u8, length: i32) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    if length > 0 { unsafe { std::slice::from_raw_parts(start, length as usize) } } else { &[] }
+}
+
+natives!(
+    #[export(JVM_DefineClassWithSource)]
+    pub fn define_with_source(
+        cx: &mut Cx,
+        name: Option<&CStr>,
+        loader: &'static Loader,
+        start: *const u8,
+        length: i32,
+        protection_domain: Option<Handle>,
+        source: Option<&CStr>,
+    ) -> Throws<&'static Class> {
+        // SAFETY: that is what the export is given.
+        let bytes = unsafe { bytes_at(start, length) };
+        let (name, source) = (name.map(CStr::to_bytes), source.map(|source| mutf8::to_str(source.to_bytes())));
+        define(
+            cx,
+            Definition { loader, name, bytes, protection_domain, source: source.as_deref(), ..Definition::new() },
+        )
+    }
+
+    #[export(JVM_DefineClass)]
+    fn define_without_source(
+        cx: &mut Cx,
+        name: Option<&CStr>,
+        loader: &'static Loader,
+        start: *const u8,
+        length: i32,
+        protection_domain: Option<Handle>,
+    ) -> Throws<&'static Class> {
+        define_with_source(cx, name, loader, start, length, protection_domain, None)
+    }
+
+    /// `Lookup.defineClass` and `defineHiddenClass`, which have checked the class's package.
+    #[export(JVM_LookupDefineClass)]
+    fn define_beside(
+        cx: &mut Cx,
+        lookup: &'static Class,
+        name: Option<&CStr>,
+        start: *const u8,
+        length: i32,
+        protection_domain: Option<Handle>,
+        initialise: bool,
+        options: i32,
+        class_data: Option<Handle>,
+    ) -> Throws<&'static Class> {
+        let nest_host = (options & NESTMATE != 0).then(|| nest_host(cx, lookup)).transpose()?;
+        let source = nest_host.unwrap_or(lookup).to_string();
+        let definition = Definition {
+            loader: lookup.loader(),
+            name: name.map(CStr::to_bytes),
+            // SAFETY: that is what the export is given.
+            bytes: unsafe { bytes_at(start, length) },
+            protection_domain,
+            source: Some(&source),
+            hidden: (options & HIDDEN != 0).then_some(Hidden { nest_host, class_data }),
+            ..Definition::new()
+        };
+        let class = define(cx, definition)?;
+        if initialise { init::initialise(cx, class) } else { link::link(cx, class) }.map(|()| class)
+    }
+
+    #[export(JVM_FindClassFromBootLoader)]
+    fn find_in_boot_loader(cx: &mut Cx, name: Option<&CStr>) -> Throws<Option<&'static Class>> {
+        name.map_or(Ok(None), |name| load::find(cx, globals().boot_loader(), name.to_bytes()))
+    }
+
+    /// `Class.forName`.
+    #[export(JVM_FindClassFromCaller)]
+    #[export(JVM_FindClassFromLoader)]
+    fn find_by_name(
+        cx: &mut Cx,
+        name: Option<&CStr>,
+        initialise: bool,
+        loader: &'static Loader,
+    ) -> Throws<&'static Class> {
+        let name = name.map(CStr::to_bytes).unwrap_or_default();
+        let class = load::find(cx, loader, name)?;
+        let class = class.ok_or_else(|| throw!(cx, ClassNotFoundException, "{}", mutf8::to_str(name)))?;
+        if initialise {
+            init::initialise(cx, class)?;
+        }
+        Ok(class)
+    }
+
+    #[native("java/lang/ClassLoader", "findLoadedClass0")]
+    #[export(JVM_FindLoadedClass)]
+    fn find_loaded(cx: &mut Cx, loader: &'static Loader, name: Option<Handle>) -> Throws<Option<&'static Class>> {
+        Ok(name.and_then(|name| load::find_loaded(loader, &internal_name(cx, name))))
+    }
+
+    #[export(JVM_FindPrimitiveClass)]
+    fn find_primitive(cx: &mut Cx, name: Option<&CStr>) -> Throws<&'static Class> {
+        let name = name.map(CStr::to_bytes).unwrap_or_default();
+        let kind = BasicType::PRIMITIVES.into_iter().chain([BasicType::Void]).find(|it| it.name().as_bytes() == name);
+        kind.map(Class::primitive).ok_or_else(|| throw!(cx, ClassNotFoundException, "{}", mutf8::to_str(name)))
+    }
+);

@@ -1,0 +1,8 @@
+//! What the JDK learns from the stack: traces, `StackWalker`'s frames, and who called it.
+
+mod callers;
+mod traces;
+mod walker;
+
+pub use callers::caller_class;
+pub use traces::elements;
