@@ -82,7 +82,7 @@ pub struct Globals {
     /// The newest loader; each links to the one before.
     pub(crate) loaders: AtomicMeta<Loader>,
     /// By `BasicType`.
-    pub(crate) primitives: [AtomicMeta<Class>; 15],
+    pub primitives: [AtomicMeta<Class>; 15],
     pub(crate) class_class: AtomicMeta<Class>,
     pub(crate) strings: Table<Root>,
     /// The references that the collector has cleared, for the JDK's reference handler.

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicUsize, Ordering};
 
 use dewar_classfile::flow::FrameMaps;
-use dewar_classfile::{BasicType, Code, access, descriptor, mutf8};
+use dewar_classfile::{BasicType, Code, access, descriptor, mutf8, op};
 use dewar_layout::MetaOffset;
 use dewar_layout::method::{EntryKind, INTERPRETER_ENTRY, MethodHeader, NOT_VIRTUAL};
 use dewar_layout::space::METADATA;
@@ -27,6 +27,8 @@ pub mod hint {
     pub const SCOPED: u32 = 1 << 9;
 
     pub(super) const KNOWN: u32 = 1;
+    pub(super) const MONITORS_KNOWN: u32 = 1 << 30;
+    pub(super) const MONITORS: u32 = 1 << 31;
 
     pub(super) fn of(annotation: &[u8]) -> u32 {
         match annotation {
@@ -81,6 +83,10 @@ type Chunk = [OnceLock<Box<MethodState>>; CHUNK];
 static STATES: [OnceLock<Box<Chunk>>; METADATA.size / size_of::<Method>() / CHUNK + 1] = [const { OnceLock::new() }; _];
 
 impl Method {
+    /// Where generated code finds the class's `MetaOffset`, and the access flags.
+    pub const CLASS_OFFSET: usize = std::mem::offset_of!(Self, class);
+    pub const FLAGS_OFFSET: usize = std::mem::offset_of!(Self, flags);
+
     pub(super) fn new(class: Meta<Class>, file: dewar_classfile::Method, pool: MetaOffset, vtable_offset: i32) -> Self {
         let (code, argument_slots) = (file.code(), file.argument_slots());
         let header = MethodHeader {
@@ -191,7 +197,7 @@ impl Method {
     #[inline]
     pub fn has(&self, hints: u32) -> bool {
         let known = self.header.hints.load(Ordering::Relaxed);
-        (if known == 0 { self.read_hints() } else { known }) & hints != 0
+        (if known & hint::KNOWN == 0 { self.read_hints() } else { known }) & hints != 0
     }
 
     #[cold]
@@ -200,8 +206,23 @@ impl Method {
         if self.class.loader().is_privileged() {
             hints = self.file().attributes().annotation_types().fold(hints, |hints, name| hints | hint::of(name));
         }
-        self.header.hints.store(hints, Ordering::Relaxed);
+        self.header.hints.fetch_or(hints, Ordering::Relaxed);
         hints
+    }
+
+    /// Whether it is synchronized, or has instructions that enter or leave monitors.
+    pub fn uses_monitors(&self) -> bool {
+        let mut known = self.header.hints.load(Ordering::Relaxed);
+        if known & hint::MONITORS_KNOWN == 0 {
+            let is_monitor = |opcode| matches!(opcode, op::MONITORENTER | op::MONITOREXIT);
+            // Searching the bytes first spares nearly every method the decoding.
+            let candidate = self.code().filter(|code| code.bytes().iter().any(|&byte| is_monitor(byte)));
+            let uses =
+                candidate.is_some_and(|code| code.instructions().any(|instruction| is_monitor(instruction.opcode)));
+            known = hint::MONITORS_KNOWN | if uses || self.is(access::SYNCHRONIZED) { hint::MONITORS } else { 0 };
+            self.header.hints.fetch_or(known, Ordering::Relaxed);
+        }
+        known & hint::MONITORS != 0
     }
 
     #[inline]

@@ -1,0 +1,13 @@
+//! The Rust side of the template interpreter: preparing methods, quickening instructions, and the slow paths.
+
+mod prepare;
+pub(crate) mod quicken;
+pub(crate) mod runtime;
+pub(crate) mod trace;
+
+/// The numbers of the interpreter's templates.
+mod ops {
+    include!(concat!(env!("OUT_DIR"), "/ops.rs"));
+}
+
+pub use prepare::{entry_kind, prepare};
