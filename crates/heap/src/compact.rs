@@ -42,6 +42,15 @@ pub struct Compacted {
     pub spared: bool,
 }
 
+/// How much of the old generation is swept rather than moved.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// No gap is left for speed's sake.
+    pub thorough: bool,
+    /// This object, if any, and all before it stay where they are.
+    pub last_pinned: Ref,
+}
+
 /// Whole objects, live or dead, that one worker handles.
 struct Stretch {
     addresses: Range<usize>,
@@ -58,8 +67,7 @@ impl Compactor {
         })
     }
 
-    /// `pending` is the list of references that the same pause has already made pending; the result includes it. Only
-    /// if `thorough` is no gap left.
+    /// `pending` is the list of references that the same pause has already made pending; the result includes it.
     ///
     /// # Safety
     /// The world must be stopped, the heap sound, and `roots` complete.
@@ -69,7 +77,7 @@ impl Compactor {
         references: References,
         pending: Option<(Ref, Ref)>,
         roots: &mut dyn Roots,
-        thorough: bool,
+        limits: Limits,
         gang: Gang,
     ) -> Compacted {
         let referent = references.fields.referent;
@@ -83,8 +91,9 @@ impl Compactor {
         let stretches = self.stretches(spaces);
         let first_gap = self.marks.live.find(false, spaces.old.objects());
         let first_moved =
-            if thorough { first_gap } else { self.end_of_dense(first_gap, &stretches, spaces.old.objects()) };
-        let top = self.plan(first_moved, spaces);
+            if limits.thorough { first_gap } else { self.end_of_dense(first_gap, &stretches, spaces.old.objects()) };
+        let pinned = stretches.iter().find(|stretch| stretch.addresses.contains(&limits.last_pinned.address()));
+        let top = self.plan(first_moved.max(pinned.map_or(0, |stretch| stretch.addresses.end)), spaces);
         roots.strong(&mut |root| root.set(self.forward(root.get())));
         roots.weak(&mut |root| {
             root.set(if self.marks.live.get(root.get()) { self.forward(root.get()) } else { Ref::NULL });

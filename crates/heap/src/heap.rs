@@ -10,7 +10,7 @@ use dewar_layout::space::REF_SHIFT;
 use dewar_layout::thread::Tlab;
 
 use crate::buffer::with_waste;
-use crate::compact::Compactor;
+use crate::compact::{Compactor, Limits};
 use crate::gang::Gang;
 use crate::policy::Policy;
 use crate::references::References;
@@ -32,6 +32,7 @@ pub struct Heap {
     eden_top: AtomicUsize,
     eden_limit: AtomicUsize,
     large_object: AtomicUsize,
+    young_start: usize,
     state: Mutex<State>,
 }
 
@@ -48,6 +49,9 @@ struct State {
     full: Collections,
     /// The bytes that collections have freed so far.
     freed: u64,
+    /// The most that each space held when a collection began.
+    peak: SpacesUsage,
+    pinned: Vec<Ref>,
 }
 
 impl Heap {
@@ -72,8 +76,16 @@ impl Heap {
             young: Collections::default(),
             full: Collections::default(),
             freed: 0,
+            peak: SpacesUsage::default(),
+            pinned: Vec::new(),
         };
-        let heap = Self { eden_top: 0.into(), eden_limit: 0.into(), large_object: 0.into(), state: Mutex::new(state) };
+        let heap = Self {
+            eden_top: 0.into(),
+            eden_limit: 0.into(),
+            large_object: 0.into(),
+            young_start: state.spaces.young_start(),
+            state: Mutex::new(state),
+        };
         heap.open_eden(&heap.state.lock().unwrap_or_else(PoisonError::into_inner));
         Ok(heap)
     }
@@ -101,22 +113,25 @@ impl Heap {
 
     #[inline(never)]
     fn allocate_slowly(&self, tlab: &Tlab, bytes: usize) -> Option<Ref> {
+        let note_taken = |bytes: usize| tlab.taken.update(|taken| taken + bytes as u64);
         if bytes >= self.large_object.load(Relaxed) {
-            let claimed = self.lock().claim_old_if_room(bytes);
+            let claimed = self.lock().claim_old_if_room(bytes).inspect(|_| note_taken(bytes));
             // SAFETY: the memory has just been claimed.
             return claimed.map(|(address, dirty)| unsafe { zeroed(address, dirty) });
         }
         // A buffer with much room left is kept, and the object goes beside it.
         let left = (tlab.end.get() - tlab.top.get()) << REF_SHIFT;
         if bytes > BUFFER / 2 || left as usize > BUFFER / 32 {
-            return self.claim_eden(bytes, bytes).map(|(object, _)| object);
+            return self.claim_eden(bytes, bytes).map(|(object, _)| object).inspect(|_| note_taken(bytes));
         }
         let wanted = if tlab.end.get() == 0 { FIRST_BUFFER } else { BUFFER };
         let (buffer, size) = self.claim_eden(bytes, wanted.max(bytes))?;
         let start = u64::from(buffer.0);
         if tlab.end.get() != start {
+            self.retire(tlab);
             tlab.top.set(start);
         }
+        note_taken(size);
         tlab.end.set(start + (size >> REF_SHIFT) as u64);
         self.allocate(tlab, bytes)
     }
@@ -132,6 +147,7 @@ impl Heap {
 
     /// Takes a thread's buffer away. Every thread's must be retired before a collection.
     pub fn retire(&self, tlab: &Tlab) {
+        tlab.taken.set(tlab.allocated());
         tlab.top.set(0);
         tlab.end.set(0);
     }
@@ -177,14 +193,31 @@ impl Heap {
             initial: state.policy.initial,
             allocated: state.freed + spaces.used() as u64,
             spaces,
+            peak: state.peak.max(spaces),
             young: state.young,
             full: state.full,
         }
     }
 
+    /// Starts the peak use of eden (0), the survivor space (1) or the old generation (2) afresh.
+    pub fn reset_peak(&self, space: usize) {
+        let SpacesUsage { eden, survivor, old } = &mut self.lock().peak;
+        [eden, survivor, old].into_iter().skip(space).take(1).for_each(|peak| *peak = SpaceUsage::default());
+    }
+
+    /// Keeps an old object where it is until [`Self::unpin`]. Returns false, and does nothing, for a young one.
+    pub fn pin(&self, object: Ref) -> bool {
+        !self.is_young(object) && (self.lock().pinned.push(object), true).1
+    }
+
+    pub fn unpin(&self, object: Ref) {
+        let pinned = &mut self.lock().pinned;
+        pinned.iter().position(|&other| other == object).map(|index| pinned.swap_remove(index));
+    }
+
     /// Whether an object is in the young generation.
     pub fn is_young(&self, object: Ref) -> bool {
-        object.address() >= self.lock().spaces.young_start()
+        object.address() >= self.young_start
     }
 
     /// Visits every object, including those that have died since they were last collected. `visit` must not use the
@@ -274,9 +307,10 @@ impl State {
         // Gaps are worth their room only in a heap that has plenty.
         let crowded = self.spaces.old.used() > self.policy.max / 8 * 7;
         let thorough = request.kind == Kind::Full || request.clear_soft || crowded;
+        let limits = Limits { thorough, last_pinned: self.pinned.iter().copied().max().unwrap_or_default() };
         let Self { spaces, compactor, gang, .. } = self;
         // SAFETY: the caller's promise.
-        let compacted = unsafe { compactor.collect(spaces, references, outcome.pending, roots, thorough, *gang) };
+        let compacted = unsafe { compactor.collect(spaces, references, outcome.pending, roots, limits, *gang) };
         let previous = last_end(&self.full);
         let end = self.record(Kind::Full, start, before);
         let with_needed = self.spaces.used().saturating_add(request.needed);
@@ -305,6 +339,7 @@ impl State {
     fn record(&mut self, kind: Kind, start: Duration, before: SpacesUsage) -> Duration {
         let (end, after) = (self.created.elapsed(), self.usage());
         self.freed += before.used().saturating_sub(after.used()) as u64;
+        self.peak = self.peak.max(before);
         let collections = if kind == Kind::Young { &mut self.young } else { &mut self.full };
         collections.count += 1;
         collections.time += end - start;

@@ -179,6 +179,13 @@ pub struct SpacesUsage {
 }
 
 impl SpacesUsage {
+    /// For each space, the fuller of the two.
+    fn max(self, other: Self) -> Self {
+        let fuller = |a: SpaceUsage, b: SpaceUsage| if a.used > b.used { a } else { b };
+        let (eden, survivor) = (fuller(self.eden, other.eden), fuller(self.survivor, other.survivor));
+        Self { eden, survivor, old: fuller(self.old, other.old) }
+    }
+
     pub fn used(&self) -> usize {
         self.eden.used + self.survivor.used + self.old.used
     }
@@ -214,6 +221,7 @@ pub struct Usage {
     /// All bytes ever handed out, to objects and to threads' buffers.
     pub allocated: u64,
     pub spaces: SpacesUsage,
+    pub peak: SpacesUsage,
     pub young: Collections,
     pub full: Collections,
 }

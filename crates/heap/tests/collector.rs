@@ -317,6 +317,20 @@ fn the_dense_part_of_the_old_generation_is_swept_and_the_rest_compacted() {
 }
 
 #[test]
+fn a_pinned_object_stays_where_it_is() {
+    let mut world = World::new(Config { pretenure: Some(1000), verify: true, ..Config::default() });
+    let (young, _dead, old) = (world.make(Pair), world.make(Wide), world.make(Wide));
+    let root = world.keep(old);
+    assert!(!world.heap.pin(young) && world.heap.pin(old));
+    world.collect(Kind::Full);
+    assert_eq!(world.root(root), old);
+    world.heap.unpin(old);
+    world.collect(Kind::Full);
+    assert!(world.root(root) < old);
+    assert_eq!(world.tlab.allocated(), 24 + 2 * 1504);
+}
+
+#[test]
 fn an_object_is_promoted_at_the_set_age() {
     let mut world = World::new(Config { max_tenuring: Some(3), ..Config::default() });
     let object = world.make(Pair);

@@ -34,6 +34,8 @@ pub type Object = *const RefSlot;
 pub struct Env(usize);
 
 impl Env {
+    pub const NULL: Self = Self(0);
+
     pub fn of(thread: &'static Thread) -> Self {
         Self(std::ptr::from_ref(thread) as usize + offset_of!(Thread, jni_functions))
     }

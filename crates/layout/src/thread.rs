@@ -12,6 +12,15 @@ use crate::RefSlot;
 pub struct Tlab {
     pub top: Cell<u64>,
     pub end: Cell<u64>,
+    /// The bytes that the thread has taken from the heap, this buffer included.
+    pub taken: Cell<u64>,
+}
+
+impl Tlab {
+    /// The bytes of the thread's objects so far.
+    pub fn allocated(&self) -> u64 {
+        self.taken.get() - ((self.end.get() - self.top.get()) << crate::space::REF_SHIFT)
+    }
 }
 
 /// One entry of a thread's lock stack, which lists the monitors that its frames hold, innermost last.

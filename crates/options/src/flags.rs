@@ -77,6 +77,7 @@ flags! {
     MinRAMPercentage min_ram_percentage: f64 = 50.0, in 0.0..=100.0, "The same, where that share would be below 125 MB.";
     InitialRAMPercentage initial_ram_percentage: f64 = 0.0, in 0.0..=100.0, "The default InitialHeapSize, as a share of memory.";
     MaxDirectMemorySize max_direct_memory_size: usize = 0, "The limit on direct buffers. The default is the heap's largest size.";
+    MaxMetaspaceSize max_metaspace_size: usize = 0, "If positive, the limit on classes' metadata.";
     SoftRefLRUPolicyMSPerMB soft_ref_lru_policy_ms_per_mb: usize = 1000, "How many milliseconds an unused soft reference lasts, for each free megabyte.";
     DisableExplicitGC disable_explicit_gc: bool = false, "System.gc() does nothing.";
     ExitOnOutOfMemoryError exit_on_out_of_memory_error: bool = false, "Exit with code 3 at the first OutOfMemoryError.";

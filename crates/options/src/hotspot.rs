@@ -91,7 +91,6 @@ const PROMISING: &[&str] = &[
     "ErrorFileToStdout",
     "ExtendedDTraceProbes",
     "ManagementServer",
-    "MaxMetaspaceSize",
     "NativeMemoryTracking",
     "OnError",
     "OnOutOfMemoryError",

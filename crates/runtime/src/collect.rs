@@ -7,7 +7,7 @@ use dewar_heap::{Kind, Outcome, ReferenceFields, Request, Roots};
 use dewar_layout::{Ref, RefSlot};
 use parking_lot::{Condvar, Mutex};
 
-use crate::{Cx, Handle, Strength, Thread, Throws, class, exceptions, field, globals, vm};
+use crate::{Cx, Handle, Strength, Thread, Throws, class, exceptions, field, globals, log, vm};
 
 struct VmRoots<'a>(&'a [&'static Thread]);
 
@@ -48,16 +48,10 @@ fn run(cx: &mut Cx, threads: &[&'static Thread], kind: Kind, needed: usize, caus
         publish(&cx.scope(), &outcome, now_ms);
         outcome
     });
-    if vm.options.verbose_gc {
-        let pause = if outcome.full { "Full" } else { "Young" };
-        let [before, after, capacity] = [outcome.before, outcome.after, outcome.capacity].map(|bytes| bytes >> 20);
-        println!(
-            "[{:.3}s][info][gc] GC({}) Pause {pause} ({cause}) {before}M->{after}M({capacity}M) {:.3}ms",
-            vm.started.elapsed().as_secs_f64(),
-            NUMBER.fetch_add(1, Ordering::Relaxed),
-            start.elapsed().as_secs_f64() * 1e3
-        );
-    }
+    let (number, pause) = (NUMBER.fetch_add(1, Ordering::Relaxed), if outcome.full { "Full" } else { "Young" });
+    let [before, after, capacity] = [outcome.before, outcome.after, outcome.capacity].map(|bytes| bytes >> 20);
+    let millis = start.elapsed().as_secs_f64() * 1e3;
+    log::GC.write(format_args!("GC({number}) Pause {pause} ({cause}) {before}M->{after}M({capacity}M) {millis:.3}ms"));
     outcome
 }
 
@@ -97,6 +91,12 @@ pub fn collect(cx: &mut Cx, kind: Kind, cause: &str) {
     cx.with_threads(|cx, threads| run(cx, threads, kind, 0, cause));
 }
 
+/// Moves a young object to the old generation, at the cost of a young collection.
+pub fn promote(cx: &mut Cx, object: Handle) {
+    object.mark(cx).fetch_or(dewar_layout::object::mark::AGE_MASK, Ordering::Relaxed);
+    collect(cx, Kind::Young, "GCLocker Initiated GC");
+}
+
 /// Allocates when the thread's buffer cannot: collects if need be, and throws if that does not help.
 #[cold]
 pub(crate) fn allocate_slowly(cx: &mut Cx, bytes: usize) -> Throws<Ref> {
@@ -120,7 +120,10 @@ pub(crate) fn allocate_slowly(cx: &mut Cx, bytes: usize) -> Throws<Ref> {
         cx.with_threads(|cx, threads| {
             // Another thread may have collected while this one waited for the list.
             let again = vm.heap.allocate(buffer, bytes);
-            again.or_else(|| run(cx, threads, Kind::Young, bytes, "Allocation Failure").allocated)
+            again.or_else(|| {
+                let object = run(cx, threads, Kind::Young, bytes, "Allocation Failure").allocated;
+                object.inspect(|_| buffer.taken.update(|taken| taken + bytes as u64))
+            })
         })
     });
     object.flatten().ok_or_else(|| exceptions::out_of_memory(cx, exceptions::HEAP_SPACE))

@@ -14,6 +14,7 @@ pub mod exceptions;
 pub mod frames;
 pub mod known;
 pub mod linking;
+pub mod log;
 pub mod memory;
 pub mod strings;
 pub mod threads;

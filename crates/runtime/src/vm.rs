@@ -91,6 +91,7 @@ pub struct Globals {
     pub(crate) out_of_memory: Root,
     pub(crate) method_states: AtomicU32,
     pub(crate) class_count: AtomicU32,
+    pub(crate) unloaded_count: AtomicU32,
 }
 
 pub const GLOBALS: MetaOffset = FIRST_ALLOCATION;
@@ -122,9 +123,13 @@ impl Vm {
             map_region(region).map_err(|error| format!("Could not reserve address space for metadata: {error}"))?;
         }
         let heap = Heap::new(options.heap_config())?;
+        crate::log::open(&options)?;
         Globals::create();
         let (threads, started) = (Threads::default(), Instant::now());
-        Ok(VM.get_or_init(|| Vm { options, feature, heap, threads, hooks, started }))
+        let vm = VM.get_or_init(|| Vm { options, feature, heap, threads, hooks, started });
+        // Log viewers choose their parser by this line, and that collector's lines are the nearest to ours.
+        crate::log::GC.write(format_args!("Using Parallel"));
+        Ok(vm)
     }
 }
 
@@ -145,6 +150,7 @@ impl Globals {
             out_of_memory: Root::empty(Strength::Strong),
             method_states: AtomicU32::new(0),
             class_count: AtomicU32::new(0),
+            unloaded_count: AtomicU32::new(0),
         });
         assert!(Meta::of(&*globals).offset() == GLOBALS);
         globals.arena = arena;
@@ -160,6 +166,10 @@ impl Globals {
     /// Its `java.lang.Module` is missing until the JDK has defined the module.
     pub fn java_base(&self) -> &'static Module {
         self.java_base.get().expect("made with the globals")
+    }
+
+    pub fn unloaded_count(&self) -> u32 {
+        self.unloaded_count.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     /// How many classes have been defined, arrays aside.

@@ -261,10 +261,8 @@ fn publish(cx: &mut Cx, definition: &Definition, class: &'static Class) -> Throw
     if let Some(source) = definition.source.filter(|_| definition.by_vm) {
         class.package().note_source(source);
     }
-    if vm().options.verbose_class {
-        let (time, source) = (vm().started.elapsed().as_secs_f64(), definition.source.unwrap_or("__JVM_DefineClass__"));
-        println!("[{time:.3}s][info][class,load] {class} source: {source}");
-    }
+    crate::log::CLASS_LOAD
+        .write(format_args!("{class} source: {}", definition.source.unwrap_or("__JVM_DefineClass__")));
     if let Some(object) = loader.object(cx).filter(|_| definition.hidden.is_none()) {
         let add_class = method!(cx, "java/lang/ClassLoader", "addClass", "(Ljava/lang/Class;)V")?;
         cx.call(add_class, args![object, class.mirror(cx)])?;

@@ -172,7 +172,8 @@ pub fn metadata_used() -> usize {
 /// Whether another class may be defined. The rest of the region is kept for the classes that exist, whose later needs
 /// (prepared methods, tables) have no way to fail.
 pub(crate) fn has_room_for(bytes: usize) -> bool {
-    metadata_used() + bytes < METADATA.size / 4 * 3
+    let limit = crate::vm().options.flags.max_metaspace_size;
+    metadata_used() + bytes < METADATA.size / 4 * 3 && (limit == 0 || metadata_used() + bytes <= limit)
 }
 
 fn take_chunk(bytes: usize) -> usize {

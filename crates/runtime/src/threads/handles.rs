@@ -56,6 +56,16 @@ impl HandleStack {
         }
     }
 
+    /// The slot at `address`, if it is among those pushed since `mark`.
+    pub fn find(&self, address: *const RefSlot, mark: usize) -> Option<&'static RefSlot> {
+        let top = self.top.get();
+        let index = (mark / CHUNK..top.div_ceil(CHUNK)).rev().find_map(|chunk| {
+            let offset = address.addr().wrapping_sub(std::ptr::from_ref(self.slot(chunk * CHUNK)).addr());
+            Some(offset / size_of::<RefSlot>()).filter(|&index| index < CHUNK).map(|index| chunk * CHUNK + index)
+        })?;
+        (mark..top).contains(&index).then(|| self.slot(index))
+    }
+
     pub fn slots(&self) -> impl Iterator<Item = &'static RefSlot> {
         (0..self.top.get()).map(|index| self.slot(index))
     }

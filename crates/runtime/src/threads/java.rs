@@ -1,6 +1,6 @@
 //! The state that a thread shares with its `java.lang.Thread`: status, interrupts, sleeping and parking.
 
-use std::sync::atomic::{Ordering, fence};
+use std::sync::atomic::{AtomicU32, Ordering, fence};
 use std::time::{Duration, Instant};
 
 use dewar_layout::Ref;
@@ -73,12 +73,25 @@ pub fn record_of(cx: &Cx, thread: Handle) -> Option<&'static Thread> {
     unsafe { (address as *const Thread).as_ref() }
 }
 
+/// How many `java.lang.Thread`s have been alive: ever, now, and at most at once.
+pub struct Counts {
+    pub started: AtomicU32,
+    pub live: AtomicU32,
+    pub peak: AtomicU32,
+}
+
+pub static COUNTS: Counts = Counts { started: AtomicU32::new(0), live: AtomicU32::new(0), peak: AtomicU32::new(0) };
+
 /// Ties a `java.lang.Thread` to its record, which makes it alive, or unties it.
 pub fn set_record(cx: &Cx, thread: Handle, record: Option<&'static Thread>) {
     let address = record.map_or(0, |record| std::ptr::from_ref(record) as u64);
     if let Some(record) = record {
         record.object.set(cx.raw(thread));
         record.header.current_thread.set(cx.raw(thread));
+        COUNTS.started.fetch_add(1, Ordering::Relaxed);
+        COUNTS.peak.fetch_max(COUNTS.live.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Relaxed);
+    } else if record_of(cx, thread).is_some() {
+        COUNTS.live.fetch_sub(1, Ordering::Relaxed);
     }
     thread.set(cx, field!("java/lang/Thread", "eetop": u64), address);
 }

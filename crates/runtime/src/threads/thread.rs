@@ -121,6 +121,8 @@ impl Thread {
     pub fn discard(&'static self) {
         vm().threads.unregister(self, || {
             self.retire_buffers();
+            self.header.tlab.taken.set(0);
+            self.counted_tlab.taken.set(0);
             self.handles.release(0);
             self.own_roots().into_iter().for_each(|slot| slot.set(Ref::NULL));
             self.permit.try_take();
@@ -149,6 +151,11 @@ impl Thread {
         self.random.set(self.random.get().wrapping_add(0x9e37_79b9_7f4a_7c15));
         let mixed = (self.random.get() ^ (self.random.get() >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         ((mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb) >> 32) as u32
+    }
+
+    /// How many bytes of the heap the thread has allocated. It is stopped, or the caller.
+    pub fn allocated_bytes(&self) -> u64 {
+        self.header.tlab.allocated() + self.counted_tlab.allocated()
     }
 
     pub(crate) fn retire_buffers(&self) {

@@ -1,0 +1,111 @@
+//! Local, global and weak references.
+//!
+//! Local references are slots of the thread's handle stack. The functions that change its height work beneath [`Cx`],
+//! whose scope would undo the change.
+
+use std::cell::RefCell;
+
+use dewar_runtime::{Cx, Handle, Ref, Root, Strength, Thread, Throws};
+
+use super::{FAILED, OK};
+use crate::declare::{Env, Object};
+
+thread_local! {
+    /// Where each frame of `PushLocalFrame` starts on the handle stack, with a slot that keeps it from being empty.
+    static FRAMES: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+}
+
+fn running<T>(env: Env, work: impl FnOnce(&Thread) -> T) -> T {
+    let thread = env.thread();
+    thread.resume();
+    let result = work(thread);
+    thread.leave();
+    result
+}
+
+/// Runs `work` on the frames that are still there: a native method may return without popping its own.
+fn with_frames<T>(thread: &Thread, work: impl FnOnce(&mut Vec<usize>) -> T) -> T {
+    FRAMES.with_borrow_mut(|frames| {
+        while frames.pop_if(|start| *start >= thread.handles.mark()).is_some() {}
+        work(frames)
+    })
+}
+
+pub(super) extern "C" fn ensure_local_capacity(_: Env, capacity: i32) -> i32 {
+    if capacity < 0 { FAILED } else { OK }
+}
+
+pub(super) extern "C" fn push_local_frame(env: Env, capacity: i32) -> i32 {
+    if capacity >= 0 {
+        running(env, |thread| {
+            with_frames(thread, |frames| frames.push(thread.handles.mark()));
+            thread.handles.push(Ref::NULL);
+        });
+    }
+    ensure_local_capacity(env, capacity)
+}
+
+pub(super) unsafe extern "C" fn pop_local_frame(env: Env, result: Object) -> Object {
+    running(env, |thread| {
+        // SAFETY: JNI's callers give a reference or null.
+        let result = unsafe { result.as_ref() }.map_or(Ref::NULL, |slot| slot.get());
+        if let Some(start) = with_frames(thread, |frames| frames.pop_if(|start| *start >= thread.jni_first_local.get()))
+        {
+            thread.handles.release(start);
+        }
+        if result.is_null() { std::ptr::null() } else { thread.handles.push(result) }
+    })
+}
+
+/// A native method's arguments are slots of its caller's, or root cells, and stay as they are.
+pub(super) extern "C" fn delete_local(env: Env, object: Object) {
+    running(env, |thread| {
+        let first = thread.jni_first_local.get();
+        if let Some(slot) = thread.handles.find(object, first) {
+            slot.set(Ref::NULL);
+            thread
+                .handles
+                .trim(with_frames(thread, |frames| frames.last().map_or(first, |start| first.max(start + 1))));
+        }
+    });
+}
+
+pub(super) extern "C" fn delete_global(env: Env, object: Object) {
+    running(env, |_| Root::at(object as usize).map(Root::free));
+}
+
+/// A `jobjectRefType`.
+pub(super) extern "C" fn reference_type(_: Env, object: Object) -> i32 {
+    match Root::at(object as usize).map(Root::strength) {
+        _ if object.is_null() => 0,
+        None => 1,
+        Some(Strength::Strong) => 2,
+        Some(Strength::Weak) => 3,
+    }
+}
+
+fn new_root(cx: &Cx, strength: Strength, object: Option<Handle>) -> Object {
+    object.map_or(std::ptr::null(), |_| Root::with_strength(cx, strength, object).slot())
+}
+
+natives!(
+    #[extern_c(NewLocalRef)]
+    fn new_local<'s>(_: &mut Cx<'s>, object: Option<Handle<'s>>) -> Throws<Option<Handle<'s>>> {
+        Ok(object)
+    }
+
+    #[extern_c(NewGlobalRef)]
+    fn new_global(cx: &mut Cx, object: Option<Handle>) -> Throws<Object> {
+        Ok(new_root(cx, Strength::Strong, object))
+    }
+
+    #[extern_c(NewWeakGlobalRef)]
+    fn new_weak(cx: &mut Cx, object: Option<Handle>) -> Throws<Object> {
+        Ok(new_root(cx, Strength::Weak, object))
+    }
+
+    #[extern_c(IsSameObject)]
+    fn is_same(cx: &mut Cx, first: Option<Handle>, second: Option<Handle>) -> Throws<bool> {
+        Ok(cx.raw(first) == cx.raw(second))
+    }
+);

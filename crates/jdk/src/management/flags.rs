@@ -1,0 +1,86 @@
+//! The VM's flags, as `HotSpotDiagnosticMXBean` reads them. None can be changed.
+
+use dewar_layout::object::ALIGNMENT;
+use dewar_options::{FlagInfo, Value};
+use dewar_runtime::{Cx, Handle, Root, Throws, strings, vm};
+use parking_lot::Mutex;
+
+use crate::declare::Object;
+use crate::platform::properties::platform_strings;
+
+/// `jmmVMGlobal`.
+#[repr(C)]
+pub struct Global {
+    name: Object,
+    value: u64,
+    kind: i32,
+    origin: i32,
+    bits: u32,
+    reserved: [usize; 2],
+}
+
+/// [`Global::bits`] of a flag that programs may see.
+const EXTERNAL: u32 = 2;
+
+/// Dewar's flags, and those of HotSpot from which libraries work out the size of objects.
+pub fn all() -> Vec<FlagInfo> {
+    let layout = [
+        ("UseCompressedOops", Value::Bool(true)),
+        ("UseCompressedClassPointers", Value::Bool(true)),
+        ("UseCompactObjectHeaders", Value::Bool(true)),
+        ("CompactStrings", Value::Bool(true)),
+        ("ObjectAlignmentInBytes", Value::Integer(ALIGNMENT.into())),
+    ];
+    let layout = layout.map(|(name, value)| FlagInfo { name, help: "", value, given: false });
+    vm().options.flags.list().into_iter().chain(layout).collect()
+}
+
+/// A string that outlasts the call, as the caller's table needs. Flags never change, so there are few.
+fn lasting(cx: &mut Cx, text: &str) -> Throws<Object> {
+    static STRINGS: Mutex<Vec<(String, Root)>> = Mutex::new(Vec::new());
+    let string = strings::from_str(cx, text)?;
+    let mut known = STRINGS.lock();
+    let index = known.iter().position(|(other, _)| other == text).unwrap_or_else(|| {
+        known.push((text.to_owned(), Root::new(cx, Some(string))));
+        known.len() - 1
+    });
+    Ok(known[index].1.slot())
+}
+
+fn describe(cx: &mut Cx, flag: &FlagInfo) -> Throws<Global> {
+    let (kind, value) = match &flag.value {
+        Value::Bool(value) => (1, (*value).into()),
+        Value::Text(value) => (2, lasting(cx, value)? as u64),
+        Value::Integer(value) => (3, *value as u64),
+        Value::Double(value) => (4, value.to_bits()),
+    };
+    let origin = if flag.given { 2 } else { 1 };
+    Ok(Global { name: lasting(cx, flag.name)?, value, kind, origin, bits: EXTERNAL, reserved: [0; 2] })
+}
+
+natives!(
+    #[extern_c(GetVMGlobalNames)]
+    fn names<'s>(cx: &mut Cx<'s>) -> Throws<Handle<'s>> {
+        platform_strings(cx, &all().iter().map(|flag| flag.name).collect::<Vec<_>>())
+    }
+
+    /// Describes the named flags, or all, and returns how many it found. The table is zeroed beforehand.
+    #[extern_c(GetVMGlobals)]
+    fn fill(cx: &mut Cx, names: Option<Handle>, table: *mut Global, room: i32) -> Throws<i32> {
+        let all = all();
+        let named = |names: Handle, index| {
+            let name = strings::to_string(cx, names.element(cx, index)?);
+            all.iter().find(|flag| flag.name == name)
+        };
+        let wanted: Vec<_> = match names {
+            Some(names) => (0..names.length(cx)).filter_map(|index| named(names, index)).collect(),
+            None => all.iter().collect(),
+        };
+        for (index, flag) in wanted.iter().enumerate().take(room.max(0) as usize) {
+            let global = describe(cx, flag)?;
+            // SAFETY: the JDK's table has `room` entries.
+            unsafe { table.add(index).write(global) };
+        }
+        Ok(room.min(wanted.len() as i32))
+    }
+);

@@ -1,0 +1,164 @@
+//! The memory pools and the collectors.
+
+use std::sync::OnceLock;
+
+use dewar_heap::{Collections, SpaceUsage, SpacesUsage};
+use dewar_runtime::memory::arena;
+use dewar_runtime::{Cx, Handle, Root, Throws, args, class, strings, throw, vm};
+
+use crate::declare::{Argument, Object};
+
+/// Monitoring tools recognise the pools by these words. The heap's come first.
+const POOLS: [&str; 4] = ["Eden Space", "Survivor Space", "Tenured Gen", "Metaspace"];
+const HEAP_POOLS: usize = 3;
+
+/// Each manager's name and pools. The collectors come first.
+const MANAGERS: [(&str, std::ops::Range<usize>); 3] =
+    [("Copy", 0..2), ("MarkSweepCompact", 0..3), ("Metaspace Manager", 3..4)];
+const COLLECTORS: usize = 2;
+
+static POOL_BEANS: [OnceLock<Root>; POOLS.len()] = [const { OnceLock::new() }; _];
+static MANAGER_BEANS: [OnceLock<Root>; MANAGERS.len()] = [const { OnceLock::new() }; _];
+
+/// What `MemoryUsage` takes for an unknown size, and a pool for "has no thresholds".
+const UNDEFINED: i64 = -1;
+
+/// `jmmGCStat`, as far as it is used.
+#[repr(C)]
+pub struct LastCollection {
+    index: i64,
+    start_ms: i64,
+    end_ms: i64,
+    before: Object,
+    after: Object,
+}
+
+fn bean<'s>(
+    cx: &mut Cx<'s>,
+    cell: &OnceLock<Root>,
+    make: impl FnOnce(&mut Cx<'s>) -> Throws<Option<Handle<'s>>>,
+) -> Throws<Option<Handle<'s>>> {
+    let made = if cell.get().is_none() { make(cx)? } else { None };
+    Ok(cell.get_or_init(|| Root::new(cx, made)).get(cx))
+}
+
+fn pool<'s>(cx: &mut Cx<'s>, index: usize) -> Throws<Option<Handle<'s>>> {
+    bean(cx, &POOL_BEANS[index], |cx| {
+        let descriptor = "(Ljava/lang/String;ZJJ)V";
+        let (class, name) = (class!(cx, "sun/management/MemoryPoolImpl")?, strings::from_str(cx, POOLS[index])?);
+        cx.construct(class, descriptor, args![name, index < HEAP_POOLS, UNDEFINED, UNDEFINED]).map(Some)
+    })
+}
+
+fn manager<'s>(cx: &mut Cx<'s>, index: usize) -> Throws<Option<Handle<'s>>> {
+    bean(cx, &MANAGER_BEANS[index], |cx| {
+        let name = strings::from_str(cx, MANAGERS[index].0)?;
+        let class = if index >= COLLECTORS {
+            class!(cx, "sun/management/MemoryManagerImpl")?
+        } else {
+            // The module jdk.management, which has the richer bean, may be missing.
+            class!(cx, "com/sun/management/internal/GarbageCollectorExtImpl").or_else(|_| {
+                cx.clear_exception();
+                class!(cx, "sun/management/GarbageCollectorImpl")
+            })?
+        };
+        cx.construct(class, "(Ljava/lang/String;)V", args![name]).map(Some)
+    })
+}
+
+fn index_of(cx: &mut Cx, beans: &[OnceLock<Root>], bean: Handle) -> Throws<usize> {
+    let found = beans.iter().position(|cell| cell.get().is_some_and(|root| root.slot().get() == cx.raw(bean)));
+    found.ok_or_else(|| throw!(cx, IllegalArgumentException, "not a bean of this VM"))
+}
+
+pub fn collections(cx: &mut Cx, collector: Option<Handle>) -> Throws<Collections> {
+    let (collector, usage) = (cx.non_null(collector)?, vm().heap.usage());
+    Ok(if index_of(cx, &MANAGER_BEANS, collector)? == 0 { usage.young } else { usage.full })
+}
+
+fn usage_of(spaces: &SpacesUsage, pool: usize) -> SpaceUsage {
+    [spaces.eden, spaces.survivor, spaces.old].get(pool).copied().unwrap_or_else(|| {
+        let used = arena::metadata_used();
+        SpaceUsage { used, committed: used, max: vm().options.flags.max_metaspace_size }
+    })
+}
+
+/// A `max` of 0 is no limit.
+fn usage_object<'s>(cx: &mut Cx<'s>, initial: usize, usage: SpaceUsage) -> Throws<Handle<'s>> {
+    let max = if usage.max == 0 { UNDEFINED } else { usage.max.max(usage.committed) as i64 };
+    let class = class!(cx, "java/lang/management/MemoryUsage")?;
+    cx.construct(class, "(JJJJ)V", args![initial as i64, usage.used as i64, usage.committed as i64, max])
+}
+
+pub fn reset_peak(cx: &mut Cx, pool: Handle) -> Throws<()> {
+    index_of(cx, &POOL_BEANS, pool).map(|pool| vm().heap.reset_peak(pool))
+}
+
+natives!(
+    #[extern_c(GetMemoryPools)]
+    fn pools<'s>(cx: &mut Cx<'s>, manager: Option<Handle>) -> Throws<Handle<'s>> {
+        let manager = manager.map(|manager| index_of(cx, &MANAGER_BEANS, manager)).transpose()?;
+        let class = class!(cx, "java/lang/management/MemoryPoolMXBean")?;
+        cx.new_array_from(class, manager.map_or(0..POOLS.len(), |manager| MANAGERS[manager].1.clone()), pool)
+    }
+
+    #[extern_c(GetMemoryManagers)]
+    fn managers<'s>(cx: &mut Cx<'s>, pool: Option<Handle>) -> Throws<Handle<'s>> {
+        let pool = pool.map(|pool| index_of(cx, &POOL_BEANS, pool)).transpose()?;
+        let chosen = (0..MANAGERS.len()).filter(|&index| pool.is_none_or(|pool| MANAGERS[index].1.contains(&pool)));
+        let class = class!(cx, "java/lang/management/MemoryManagerMXBean")?;
+        cx.new_array_from(class, chosen.collect::<Vec<_>>(), manager)
+    }
+
+    #[extern_c(GetMemoryUsage)]
+    fn total_usage<'s>(cx: &mut Cx<'s>, of_heap: bool) -> Throws<Handle<'s>> {
+        let dewar_heap::Usage { used, committed, max, initial, spaces, .. } = vm().heap.usage();
+        match of_heap {
+            true => usage_object(cx, initial, SpaceUsage { used, committed, max }),
+            false => usage_object(cx, 0, usage_of(&spaces, HEAP_POOLS)),
+        }
+    }
+
+    #[extern_c(GetMemoryPoolUsage)]
+    fn pool_usage<'s>(cx: &mut Cx<'s>, pool: Handle) -> Throws<Handle<'s>> {
+        let pool = index_of(cx, &POOL_BEANS, pool)?;
+        usage_object(cx, 0, usage_of(&vm().heap.usage().spaces, pool))
+    }
+
+    #[extern_c(GetPeakMemoryPoolUsage)]
+    fn peak_usage<'s>(cx: &mut Cx<'s>, pool: Handle) -> Throws<Handle<'s>> {
+        let pool = index_of(cx, &POOL_BEANS, pool)?;
+        usage_object(cx, 0, usage_of(&vm().heap.usage().peak, pool))
+    }
+
+    /// The use after the last collection of the pool.
+    #[extern_c(GetPoolCollectionUsage)]
+    fn collected_usage<'s>(cx: &mut Cx<'s>, pool: Handle) -> Throws<Option<Handle<'s>>> {
+        let (pool, usage) = (index_of(cx, &POOL_BEANS, pool)?, vm().heap.usage());
+        let lasts = [usage.young, usage.full].into_iter().zip(MANAGERS).filter(|(_, (_, pools))| pools.contains(&pool));
+        let last = lasts.filter_map(|(collections, _)| collections.last).max_by_key(|last| last.end);
+        let unused = SpaceUsage { used: 0, committed: 0, ..usage_of(&usage.spaces, pool) };
+        (pool < HEAP_POOLS)
+            .then(|| usage_object(cx, 0, last.map_or(unused, |last| usage_of(&last.after, pool))))
+            .transpose()
+    }
+
+    #[extern_c(GetLastGCStat)]
+    fn last_collection(cx: &mut Cx, collector: Option<Handle>, answer: *mut LastCollection) -> Throws<()> {
+        let collections = collections(cx, collector)?;
+        // SAFETY: the JDK gives a `jmmGCStat`.
+        let answer = unsafe { &mut *answer };
+        answer.index = collections.count as i64;
+        let Some(last) = collections.last else { return Ok(()) };
+        (answer.start_ms, answer.end_ms) = (last.start.as_millis() as i64, last.end.as_millis() as i64);
+        for (array, spaces) in [(answer.before, last.before), (answer.after, last.after)] {
+            // SAFETY: the JDK has put an array with an element for each pool there.
+            let array: Handle = unsafe { Argument::import(cx, array) }?;
+            for pool in 0..POOLS.len() {
+                let usage = usage_object(cx, 0, usage_of(&spaces, pool))?;
+                array.set_element(cx, pool, usage);
+            }
+        }
+        Ok(())
+    }
+);

@@ -1,0 +1,289 @@
+//! What threads are doing: `ThreadInfo`, deadlocks, processor time, and the text of a thread dump.
+
+use std::fmt::Write;
+use std::sync::atomic::Ordering::Relaxed;
+
+use dewar_classfile::{BasicType, mutf8};
+use dewar_runtime::backtrace::is_shown;
+use dewar_runtime::frames::{self, Activation};
+use dewar_runtime::threads::java::{self, Status};
+use dewar_runtime::{Cx, Handle, Ref, Thread, Throws, args, class, exceptions, field, globals, strings, throw, vm};
+
+use crate::platform::properties::VM_NAME;
+use crate::stack;
+
+const OWNABLE: &str = "java/util/concurrent/locks/AbstractOwnableSynchronizer";
+
+/// One thread at one moment.
+struct Snapshot<'s> {
+    object: Handle<'s>,
+    id: i64,
+    status: Status,
+    frames: Vec<Activation>,
+    /// The monitor that it waits for or on, or the object that it is parked for.
+    awaited: Option<Handle<'s>>,
+    monitors: Vec<Handle<'s>>,
+    synchronizers: Vec<Handle<'s>>,
+}
+
+fn id_of(cx: &Cx, thread: Handle) -> i64 {
+    thread.get(cx, field!("java/lang/Thread", "tid": i64))
+}
+
+fn owner_of<'s>(cx: &Cx<'s>, synchronizer: Handle) -> Option<Handle<'s>> {
+    exceptions::is_a(cx, synchronizer, OWNABLE)
+        .then(|| synchronizer.get_ref(cx, field!(OWNABLE, "exclusiveOwnerThread": Ref)))?
+}
+
+impl<'s> Snapshot<'s> {
+    fn of(cx: &Cx<'s>, thread: &Thread, depth: usize) -> Option<Self> {
+        let object = cx.load(&thread.object).filter(|&object| java::record_of(cx, object).is_some())?;
+        let status = java::status(cx, object);
+        let awaited = match status {
+            Status::PARKED | Status::TIMED_PARKED => object.get_ref(cx, field!("java/lang/Thread", "parkBlocker": Ref)),
+            Status::BLOCKED | Status::WAIT | Status::TIMED_WAIT => cx.load(&thread.blocked_on),
+            _ => None,
+        };
+        let monitors = thread.with_locks(|stack, jni| {
+            let held = stack.iter().rev().chain(jni).filter(|entry| entry.recursive.get() == 0);
+            held.filter(|entry| entry.object.get() != thread.blocked_on.get())
+                .filter_map(|entry| cx.load(&entry.object))
+                .collect()
+        });
+        let frames = frames::activations(thread).filter(is_shown).take(depth).collect();
+        Some(Self { object, id: id_of(cx, object), status, frames, awaited, monitors, synchronizers: Vec::new() })
+    }
+
+    fn is_parked(&self) -> bool {
+        matches!(self.status, Status::PARKED | Status::TIMED_PARKED)
+    }
+
+    /// The thread that holds what this one waits for.
+    fn obstacle(&self, cx: &Cx, all: &[Self]) -> Option<usize> {
+        let awaited = self.awaited?;
+        if self.is_parked() {
+            let owner = owner_of(cx, awaited)?;
+            return all.iter().position(|other| other.object.is(cx, owner));
+        }
+        all.iter().position(|other| other.monitors.iter().any(|monitor| monitor.is(cx, awaited)))
+    }
+}
+
+/// Finding the `synchronizers` that threads own takes a walk of the whole heap.
+fn snapshots<'s>(cx: &mut Cx<'s>, depth: usize, synchronizers: bool) -> Vec<Snapshot<'s>> {
+    cx.stop_the_world(|cx, threads| {
+        let mut all: Vec<_> = threads.iter().filter_map(|thread| Snapshot::of(cx, thread, depth)).collect();
+        let Some(ownable) = globals().boot_loader().find(OWNABLE.as_bytes()).filter(|_| synchronizers) else {
+            return all;
+        };
+        let mut found = Vec::new();
+        // SAFETY: the world is stopped, and stays so for as long as the bare references are used.
+        let found = unsafe {
+            vm().heap.for_each_object(|object| {
+                let cx = &cx.scope();
+                found.extend(
+                    cx.handle(object)
+                        .filter(|it| it.is_instance(cx, ownable))
+                        .and_then(|it| owner_of(cx, it))
+                        .map(|_| object),
+                );
+            });
+            found.into_iter().filter_map(|object| cx.handle(object))
+        };
+        for synchronizer in found {
+            let owner = cx.raw(owner_of(cx, synchronizer));
+            all.iter_mut()
+                .filter(|thread| cx.raw(thread.object) == owner)
+                .for_each(|it| it.synchronizers.push(synchronizer));
+        }
+        all
+    })
+}
+
+/// The threads that are on a cycle of waiting.
+fn deadlocked(cx: &Cx, all: &[Snapshot], monitors_only: bool) -> Vec<usize> {
+    let counts = |thread: &Snapshot| thread.status == Status::BLOCKED || (thread.is_parked() && !monitors_only);
+    let next: Vec<_> = all.iter().map(|thread| thread.obstacle(cx, all).filter(|_| counts(thread))).collect();
+    let path = |start: usize| std::iter::successors(next[start], |&index| next[index]).take(all.len());
+    (0..all.len()).filter(|&start| path(start).any(|index| index == start)).collect()
+}
+
+fn objects<'s>(cx: &mut Cx<'s>, class: &'static dewar_runtime::Class, objects: &[Handle]) -> Throws<Handle<'s>> {
+    cx.new_array_from(class, objects, |cx, &object| Ok(Some(cx.keep(object))))
+}
+
+fn info<'s>(cx: &mut Cx<'s>, all: &[Snapshot], id: i64, with_monitors: bool) -> Throws<Option<Handle<'s>>> {
+    /// The time spent waiting is not measured.
+    const NO_TIME: i64 = -1;
+    /// Which frame holds a monitor is not recorded.
+    const NO_FRAME: i32 = -1;
+    let Some(thread) = all.iter().find(|thread| thread.id == id) else { return Ok(None) };
+    let owner = thread.obstacle(cx, all).map(|index| all[index].object);
+    let monitors = if with_monitors { &thread.monitors[..] } else { &[] };
+    let (trace, depths) =
+        (stack::elements(cx, &thread.frames)?, cx.new_array_of(BasicType::Int, &vec![NO_FRAME; monitors.len()])?);
+    let object = class!("java/lang/Object");
+    let (monitors, synchronizers) = (objects(cx, object, monitors)?, objects(cx, object, &thread.synchronizers)?);
+    let descriptor = "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ[Ljava/lang/StackTraceElement;\
+                      [Ljava/lang/Object;[I[Ljava/lang/Object;)V";
+    let state = args![thread.object, thread.status.0, thread.awaited, owner, 0i64, NO_TIME, 0i64, NO_TIME];
+    let class = class!(cx, "java/lang/management/ThreadInfo")?;
+    cx.construct(class, descriptor, &[&state[..], args![trace, monitors, depths, synchronizers]].concat()).map(Some)
+}
+
+pub fn daemons(cx: &mut Cx) -> usize {
+    cx.with_threads(|cx, threads| {
+        let objects = threads.iter().filter_map(|thread| cx.load(&thread.object));
+        objects.filter(|&object| java::record_of(cx, object).is_some() && java::is_daemon(cx, object)).count()
+    })
+}
+
+/// What `read` gives for each of the threads with these ids, of which 0 is the calling one's; -1 if there is none.
+fn measure(cx: &mut Cx, ids: &[i64], read: impl Fn(&Thread) -> Option<i64>) -> Vec<i64> {
+    if ids == [0] {
+        return vec![read(cx.thread()).unwrap_or(-1)];
+    }
+    cx.stop_the_world(|cx, threads| {
+        let with_id =
+            |id| threads.iter().find(|thread| cx.load(&thread.object).is_some_and(|object| id_of(cx, object) == id));
+        ids.iter().map(|&id| with_id(id).and_then(|thread| read(thread)).unwrap_or(-1)).collect()
+    })
+}
+
+fn measure_into(cx: &mut Cx, ids: Handle, results: Handle, read: impl Fn(&Thread) -> Option<i64>) -> Throws<()> {
+    let ids = ids.elements(cx).to_vec();
+    if ids.len() != results.length(cx) {
+        return Err(throw!(cx, IllegalArgumentException, "The arrays of thread ids and of results differ in length"));
+    }
+    let values = measure(cx, &ids, read);
+    results.elements_mut(cx).copy_from_slice(&values);
+    Ok(())
+}
+
+/// In nanoseconds.
+fn processor_time(thread: &Thread, with_system: bool) -> Option<i64> {
+    // Linux names a thread's clocks by its id: 4 stands for a thread, 2 for all of its time and 1 for user time.
+    let clock = !(thread.os_id.load(Relaxed) as i32) << 3 | 4 | if with_system { 2 } else { 1 };
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes only `time`.
+    (unsafe { libc::clock_gettime(clock, &mut time) } == 0).then_some(time.tv_sec * 1_000_000_000 + time.tv_nsec)
+}
+
+fn allocated(thread: &Thread) -> Option<i64> {
+    Some(thread.allocated_bytes() as i64)
+}
+
+/// A frame as a stack trace shows it, without its module.
+pub fn frame_text(frame: Activation) -> String {
+    let (method, class) = (frame.method, frame.method.class());
+    let place = match (class.file().source_file().map(mutf8::to_str), method.line(frame.bci)) {
+        _ if method.runs_natively() => "Native Method".into(),
+        (Some(file), Some(line)) => format!("{file}:{line}"),
+        (file, _) => file.map_or("Unknown Source".into(), Into::into),
+    };
+    format!("{class}.{}({place})", mutf8::to_str(method.name()))
+}
+
+/// A thread dump in HotSpot's form, with identity hashes in place of addresses.
+pub fn dump(cx: &mut Cx) -> String {
+    let cx = &mut cx.scope();
+    let all = snapshots(cx, usize::MAX, false);
+    let name = |thread: &Snapshot| {
+        thread
+            .object
+            .get_ref(cx, field!("java/lang/Thread", "name": Ref))
+            .map(|it| strings::to_string(cx, it))
+            .unwrap_or_default()
+    };
+    let lock = |object: Handle| format!("<{:#018x}> (a {})", object.identity_hash(cx), object.class(cx));
+    let mut text = format!("Full thread dump {VM_NAME}:\n");
+    for thread in &all {
+        let (state, waiting) = match thread.status {
+            Status::BLOCKED => ("BLOCKED (on object monitor)", "waiting to lock"),
+            Status::WAIT => ("WAITING (on object monitor)", "waiting on"),
+            Status::TIMED_WAIT => ("TIMED_WAITING (on object monitor)", "waiting on"),
+            Status::PARKED => ("WAITING (parking)", "parking to wait for "),
+            Status::TIMED_PARKED => ("TIMED_WAITING (parking)", "parking to wait for "),
+            Status::SLEEPING => ("TIMED_WAITING (sleeping)", ""),
+            _ => ("RUNNABLE", ""),
+        };
+        let daemon = if java::is_daemon(cx, thread.object) { " daemon" } else { "" };
+        let _ = writeln!(text, "\n\"{}\" #{}{daemon}\n   java.lang.Thread.State: {state}", name(thread), thread.id);
+        let mut frames = thread.frames.iter().map(|&frame| format!("\tat {}\n", frame_text(frame)));
+        text.extend(frames.next());
+        text.extend(thread.awaited.map(|object| format!("\t- {waiting} {}\n", lock(object))));
+        text.extend(frames);
+        text.extend(thread.monitors.iter().map(|&object| format!("\t- locked {}\n", lock(object))));
+    }
+    let stuck: Vec<_> =
+        deadlocked(cx, &all, false).into_iter().map(|index| format!("\"{}\"", name(&all[index]))).collect();
+    if !stuck.is_empty() {
+        let _ = writeln!(text, "\nFound a Java-level deadlock among {}", stuck.join(", "));
+    }
+    text + "\n"
+}
+
+natives!(
+    /// A negative `depth` stands for all frames.
+    #[extern_c(GetThreadInfo)]
+    fn fill_infos(cx: &mut Cx, ids: Handle, depth: i32, infos: Handle) -> Throws<i32> {
+        let all = snapshots(cx, depth as usize, false);
+        for (index, id) in ids.elements::<i64>(cx).to_vec().into_iter().enumerate() {
+            let cx = &mut cx.scope();
+            let info = info(cx, &all, id, false)?;
+            infos.set_element(cx, index, info);
+        }
+        Ok(0)
+    }
+
+    #[extern_c(DumpThreads)]
+    fn infos<'s>(
+        cx: &mut Cx<'s>,
+        ids: Option<Handle>,
+        monitors: bool,
+        synchronizers: bool,
+        depth: i32,
+    ) -> Throws<Handle<'s>> {
+        let all = snapshots(cx, depth as usize, synchronizers);
+        let ids = ids.map_or_else(|| all.iter().map(|thread| thread.id).collect(), |ids| ids.elements(cx).to_vec());
+        let class = class!(cx, "java/lang/management/ThreadInfo")?;
+        cx.new_array_from(class, ids, |cx, id| info(cx, &all, id, monitors))
+    }
+
+    #[extern_c(FindDeadlocks)]
+    fn deadlocks<'s>(cx: &mut Cx<'s>, monitors_only: bool) -> Throws<Option<Handle<'s>>> {
+        let all = snapshots(cx, 0, false);
+        let stuck: Vec<_> = deadlocked(cx, &all, monitors_only).into_iter().map(|index| all[index].object).collect();
+        (!stuck.is_empty()).then(|| objects(cx, class!("java/lang/Thread"), &stuck)).transpose()
+    }
+
+    #[extern_c(FindMonitorDeadlocks)]
+    fn monitor_deadlocks<'s>(cx: &mut Cx<'s>) -> Throws<Option<Handle<'s>>> {
+        deadlocks(cx, true)
+    }
+
+    #[extern_c(GetThreadCpuTimeWithKind)]
+    fn time(cx: &mut Cx, id: i64, with_system: bool) -> Throws<i64> {
+        Ok(measure(cx, &[id], |thread| processor_time(thread, with_system))[0])
+    }
+
+    #[extern_c(GetThreadCpuTimesWithKind)]
+    fn times(cx: &mut Cx, ids: Handle, results: Handle, with_system: bool) -> Throws<()> {
+        measure_into(cx, ids, results, |thread| processor_time(thread, with_system))
+    }
+
+    #[extern_c(GetOneThreadAllocatedMemory)]
+    fn allocation(cx: &mut Cx, id: i64) -> Throws<i64> {
+        Ok(measure(cx, &[id], allocated)[0])
+    }
+
+    #[extern_c(GetThreadAllocatedMemory)]
+    fn allocations(cx: &mut Cx, ids: Handle, results: Handle) -> Throws<()> {
+        measure_into(cx, ids, results, allocated)
+    }
+
+    #[extern_c(GetTotalThreadAllocatedMemory)]
+    fn total_allocation(_: &mut Cx) -> Throws<i64> {
+        Ok(vm().heap.usage().allocated as i64)
+    }
+);

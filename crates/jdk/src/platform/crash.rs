@@ -1,0 +1,96 @@
+//! The report that ends a process with a broken invariant: a fault, a panic, or JNI's `FatalError`.
+//!
+//! It allocates and takes locks, which a signal handler should not. The process is lost anyway, so the most useful parts
+//! come first, and a second fault or a hang ends it.
+
+use std::backtrace::Backtrace;
+use std::ffi::{c_int, c_void};
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use dewar_layout::space::CODE;
+use dewar_runtime::{Thread, frames, try_vm};
+
+use super::signals;
+use crate::management::threads::frame_text;
+
+const FAULTS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+const PATIENCE_SECONDS: u32 = 20;
+const MOST_FRAMES: usize = 100;
+
+const REGISTERS: [&str; 17] = [
+    "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rdi", "rsi", "rbp", "rbx", "rdx", "rax", "rcx", "rsp", "rip",
+];
+
+/// The thread that is writing the report.
+static REPORTER: AtomicI32 = AtomicI32::new(0);
+
+/// Handlers that are installed later, for faults that generated code expects, pass the others on to this one.
+pub fn install() {
+    std::panic::set_hook(Box::new(|panic| fatal(format_args!("Dewar {panic}"))));
+    for signal in FAULTS {
+        signals::swap_handler(signal, Some(on_fault as *const () as usize), libc::SA_SIGINFO | libc::SA_NODEFER);
+    }
+}
+
+unsafe extern "C" fn on_fault(signal: c_int, info: &libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel gives a fault's address and the thread's context.
+    let (address, registers) = unsafe { (info.si_addr(), (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
+    let [fp, sp, pc] =
+        [libc::REG_RBP, libc::REG_RSP, libc::REG_RIP].map(|register| registers[register as usize] as usize);
+    let interpreting = try_vm().is_some_and(|vm| vm.hooks.stubs.interpreter.contains(&pc));
+    let place = match () {
+        () if interpreting => "the interpreter",
+        () if CODE.contains(pc) => "compiled code",
+        () => "native code",
+    };
+    if let Some(anchor) = Thread::current().filter(|_| interpreting).map(|thread| &thread.header.anchor) {
+        anchor.sp.set(sp);
+        anchor.fp.set(fp);
+    }
+    let registers = fmt::from_fn(|f| {
+        let mut values = REGISTERS.iter().zip(registers).enumerate();
+        values.try_for_each(|(index, (name, value))| {
+            write!(f, "{}{name:>4} {value:016x}", if index % 4 == 0 { "\n" } else { " " })
+        })
+    });
+    fatal(format_args!("{} at address {address:p}, in {place} at {pc:#x}\n{registers}", signals::name(signal)))
+}
+
+fn abort() -> ! {
+    signals::swap_handler(libc::SIGABRT, Some(libc::SIG_DFL), 0);
+    std::process::abort()
+}
+
+pub fn fatal(cause: fmt::Arguments) -> ! {
+    let me = rustix::thread::gettid().as_raw_nonzero().get();
+    match REPORTER.compare_exchange(0, me, Ordering::SeqCst, Ordering::SeqCst) {
+        Err(reporter) if reporter == me => abort(),
+        Err(_) => loop {
+            std::thread::park();
+        },
+        // SAFETY: an alarm breaks no invariant.
+        Ok(_) => _ = unsafe { libc::alarm(PATIENCE_SECONDS) },
+    }
+    let name = try_vm().map(|vm| vm.options.flags.error_file.replace("%p", &std::process::id().to_string()));
+    let mut file = name.filter(|name| !name.is_empty()).and_then(|name| File::create(name).ok());
+    let mut say = |text: fmt::Arguments| {
+        let _ = writeln!(io::stderr(), "{text}");
+        file.as_mut().map(|file| writeln!(file, "{text}"));
+    };
+
+    say(format_args!("#\n# A fatal error has been detected by Dewar {}:\n#\n{cause}\n", env!("CARGO_PKG_VERSION")));
+    if let Some(vm) = try_vm() {
+        say(format_args!("JDK {}, thread {me}, options: {}\n", vm.feature, vm.options.arguments.join(" ")));
+    }
+    say(format_args!("Native frames:\n{}", Backtrace::force_capture()));
+    if let Some(thread) = Thread::current() {
+        say(format_args!("Java frames:"));
+        for frame in frames::activations(thread).take(MOST_FRAMES) {
+            say(format_args!("\tat {} @{}", frame_text(frame), frame.bci));
+        }
+    }
+    abort()
+}

@@ -1,0 +1,54 @@
+//! The JDK's questions about what this VM has. There is no class data sharing, so its queries say no, and what it is
+//! offered for an archive is dropped.
+
+use dewar_options::machine;
+use dewar_runtime::{Class, Cx, Handle, Throws, strings, vm};
+
+/// Exports functions that ignore their arguments, and need not enter the VM.
+macro_rules! answers {
+    ($($($name:ident)|+ -> $type:ty = $answer:expr;)*) => {$($(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> $type {
+            $answer
+        }
+    )+)*};
+}
+
+answers! {
+    JVM_IsCDSDumpingEnabled | JVM_IsDumpingClassList | JVM_IsSharingEnabled | JVM_NeedsClassInitBarrierForCDS -> bool = false;
+    JVM_GetCDSConfigStatus -> i32 = 0;
+    JVM_GetRandomSeedForDumping -> i64 = 0;
+    JVM_LookupLambdaProxyClassFromArchive -> usize = 0;
+    JVM_InitializeFromArchive | JVM_DefineArchivedModules | JVM_LogLambdaFormInvoker -> () = {};
+    JVM_RegisterLambdaProxyClassForArchiving -> () = {};
+    JVM_IsStaticallyLinked -> bool = false;
+    JVM_SupportsCX8 -> bool = true;
+    JVM_IsPreviewEnabled -> bool = vm().options.enable_preview;
+    JVM_IsFinalizationEnabled -> bool = !vm().options.no_finalization;
+    JVM_IsUseContainerSupport -> bool = vm().options.flags.use_container_support;
+    JVM_IsContainerized -> bool = vm().options.flags.use_container_support && machine::is_limited();
+    JVM_IsForeignLinkerSupported | JVM_PrintWarningAtDynamicAgentLoad -> bool = false;
+}
+
+natives!(
+    #[native("jdk/internal/perf/Perf", "registerNatives")]
+    fn register_nothing(_: &mut Cx) -> Throws<()> {
+        Ok(())
+    }
+
+    #[native("jdk/internal/vm/vector/VectorSupport", "registerNatives")]
+    fn register_no_vectors(_: &mut Cx) -> Throws<i32> {
+        Ok(0)
+    }
+
+    /// The Vector API then runs its Java code, with the smallest shape.
+    #[native("jdk/internal/vm/vector/VectorSupport", "getMaxLaneCount")]
+    fn most_lanes(_: &mut Cx, _: &'static Class) -> Throws<i32> {
+        Ok(-1)
+    }
+
+    #[native("jdk/internal/vm/vector/VectorSupport", "getCPUFeatures")]
+    fn vector_features<'s>(cx: &mut Cx<'s>) -> Throws<Handle<'s>> {
+        strings::from_str(cx, "")
+    }
+);
