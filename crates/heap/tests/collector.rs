@@ -319,7 +319,7 @@ fn the_dense_part_of_the_old_generation_is_swept_and_the_rest_compacted() {
 #[test]
 fn a_pinned_object_stays_where_it_is() {
     let mut world = World::new(Config { pretenure: Some(1000), verify: true, ..Config::default() });
-    let (young, _dead, old) = (world.make(Pair), world.make(Wide), world.make(Wide));
+    let (_dead, old, young) = (world.make(Wide), world.make(Wide), world.make(Pair));
     let root = world.keep(old);
     assert!(!world.heap.pin(young) && world.heap.pin(old));
     world.collect(Kind::Full);
