@@ -108,6 +108,7 @@ impl Compactor {
         spaces.from.empty();
         self.marks.clear();
         self.targets.clear();
+        roots.compacted();
         Compacted { pending, spared: kept_soft || first_moved > first_gap }
     }
 

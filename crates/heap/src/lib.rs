@@ -108,6 +108,9 @@ pub trait Roots {
 
     /// Marking is over. From now on, [`Self::strong`] must not give the objects of slots that it has not reached.
     fn marked(&mut self) {}
+
+    /// The full collection is over, and no dead object is left whose class a walk of the heap would read.
+    fn compacted(&mut self) {}
 }
 
 /// What a full collection has marked so far.

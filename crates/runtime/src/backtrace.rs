@@ -1,12 +1,13 @@
 //! The stack trace that an exception carries until someone asks for it: an `int[]` of methods and bytecode offsets,
-//! with one element more if the frame that made the exception is hidden.
+//! with one element more if the frame that made the exception is hidden. If some of the methods could be unloaded, it
+//! is an `Object[]` of that array and their loaders.
 
 use dewar_classfile::BasicType;
 use dewar_layout::{MetaOffset, Ref};
 
 use crate::classes::method::hint;
 use crate::frames::{self, Activation};
-use crate::{Cx, Handle, Meta, Method, field, vm};
+use crate::{Cx, Handle, Loader, Meta, Method, Throws, class, field, vm};
 
 /// The frames that a stack trace shows.
 pub fn is_shown(frame: &Activation) -> bool {
@@ -21,6 +22,22 @@ pub fn depth_limit() -> usize {
     }
 }
 
+fn words_of<'s>(cx: &Cx<'s>, backtrace: Handle) -> Handle<'s> {
+    let is_wrapped = backtrace.class(cx).element().is_some_and(|element| !element.is_primitive());
+    is_wrapped.then(|| backtrace.element(cx, 0)).flatten().unwrap_or_else(|| cx.keep(backtrace))
+}
+
+fn pack<'s>(cx: &mut Cx<'s>, words: &[i32], loaders: &[&'static Loader]) -> Throws<Handle<'s>> {
+    let words = cx.new_array_of(BasicType::Int, words)?;
+    if loaders.is_empty() {
+        return Ok(words);
+    }
+    let wrapper = cx.new_array(class!("java/lang/Object"), 1 + loaders.len())?;
+    wrapper.set_element(cx, 0, words);
+    loaders.iter().enumerate().for_each(|(index, loader)| wrapper.set_element(cx, 1 + index, loader.object(cx)));
+    Ok(wrapper)
+}
+
 /// The frames in a `Throwable.backtrace`.
 pub fn unpack(cx: &Cx, backtrace: Handle) -> Vec<Activation> {
     let frame = |&[method, bci]: &[i32; 2]| {
@@ -28,12 +45,12 @@ pub fn unpack(cx: &Cx, backtrace: Handle) -> Vec<Activation> {
         let method = unsafe { Meta::<Method>::from_offset(MetaOffset(method)) }?.get();
         Some(Activation { method, bci: bci as u32 })
     };
-    backtrace.elements(cx).as_chunks().0.iter().filter_map(frame).collect()
+    words_of(cx, backtrace).elements(cx).as_chunks().0.iter().filter_map(frame).collect()
 }
 
 /// Whether the frame that made the exception is a hidden one, so that its backtrace starts elsewhere.
 pub fn starts_hidden(cx: &Cx, backtrace: Handle) -> bool {
-    backtrace.length(cx) % 2 == 1
+    words_of(cx, backtrace).length(cx) % 2 == 1
 }
 
 /// `Throwable.fillInStackTrace`. If the heap is full, the exception goes without.
@@ -48,9 +65,16 @@ pub fn fill(cx: &mut Cx, exception: Handle) {
     let starts_hidden = frames.peek().is_some_and(|frame| !is_shown(frame));
     let mut words = Vec::with_capacity(128);
     let frames = frames.filter(is_shown).take(depth_limit());
-    frames.for_each(|frame| words.extend([Meta::of(frame.method).offset().0, frame.bci as i32]));
+    let mut loaders = Vec::new();
+    frames.for_each(|frame| {
+        words.extend([Meta::of(frame.method).offset().0, frame.bci as i32]);
+        let loader = frame.method.class().loader();
+        if loader.is_mortal() && !loaders.contains(&loader) {
+            loaders.push(loader);
+        }
+    });
     words.extend(starts_hidden.then_some(0));
-    let Ok(backtrace) = cx.new_array_of(BasicType::Int, &words) else { return cx.clear_exception() };
+    let Ok(backtrace) = pack(cx, &words, &loaders) else { return cx.clear_exception() };
     exception.set_ref(cx, field!("java/lang/Throwable", "backtrace": Ref), backtrace);
     exception.set(cx, field!("java/lang/Throwable", "depth": i32), words.len() as i32 / 2);
 }

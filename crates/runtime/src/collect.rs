@@ -3,22 +3,51 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use dewar_heap::{Kind, Outcome, ReferenceFields, Request, Roots};
+use dewar_heap::{Kind, Liveness, Outcome, ReferenceFields, Request, Roots};
 use dewar_layout::{Ref, RefSlot};
 use parking_lot::{Condvar, Mutex};
 
+use crate::classes::unload::Doubtful;
 use crate::{Cx, Handle, Strength, Thread, Throws, class, exceptions, field, globals, log, vm};
 
-struct VmRoots<'a>(&'a [&'static Thread]);
+struct VmRoots<'a> {
+    threads: &'a [&'static Thread],
+    /// In a full collection, the loaders that are or may be dead.
+    doubtful: Doubtful,
+}
+
+impl VmRoots<'_> {
+    fn certain(&self, visit: &mut dyn FnMut(&RefSlot)) {
+        Strength::Strong.cells().iter().for_each(&mut *visit);
+        self.threads.iter().for_each(|thread| thread.visit_roots(visit));
+    }
+}
 
 impl Roots for VmRoots<'_> {
     fn strong(&mut self, visit: &mut dyn FnMut(&RefSlot)) {
-        Strength::Strong.cells().iter().for_each(&mut *visit);
-        self.0.iter().for_each(|thread| thread.visit_roots(visit));
+        self.certain(visit);
+        Strength::Owned.cells().iter().for_each(visit);
     }
 
     fn weak(&mut self, visit: &mut dyn FnMut(&RefSlot)) {
         Strength::Weak.cells().iter().for_each(visit);
+    }
+
+    fn unconditional(&mut self, visit: &mut dyn FnMut(&RefSlot)) {
+        self.certain(visit);
+        self.doubtful = Doubtful::new(self.threads, visit);
+    }
+
+    fn implied(&mut self, live: &dyn Liveness, visit: &mut dyn FnMut(&RefSlot)) -> bool {
+        self.doubtful.resolve(live, visit)
+    }
+
+    fn marked(&mut self) {
+        self.doubtful.condemn();
+    }
+
+    fn compacted(&mut self) {
+        std::mem::take(&mut self.doubtful).unload();
     }
 }
 
@@ -35,16 +64,16 @@ pub fn load_reference_classes(cx: &mut Cx) -> Throws<()> {
 }
 
 /// Collects, while `threads` (all of them) cannot change.
-fn run(cx: &mut Cx, threads: &[&'static Thread], kind: Kind, needed: usize, cause: &str) -> Outcome {
+fn run(cx: &mut Cx, threads: &[&'static Thread], request: Request, cause: &str) -> Outcome {
     static NUMBER: AtomicU64 = AtomicU64::new(0);
     let vm = vm();
     let start = Instant::now();
     let now_ms = (start - vm.started).as_millis() as i64;
     let outcome = cx.with_stopped(threads, |cx| {
         threads.iter().for_each(|thread| thread.retire_buffers());
-        let request = Request { kind, needed, clear_soft: false, now_ms };
+        let roots = &mut VmRoots { threads, doubtful: Doubtful::default() };
         // SAFETY: the world is stopped, the buffers are retired, and `VmRoots` has every reference outside the heap.
-        let outcome = unsafe { vm.heap.collect(request, &mut VmRoots(threads)) };
+        let outcome = unsafe { vm.heap.collect(Request { now_ms, ..request }, roots) };
         publish(&cx.scope(), &outcome, now_ms);
         outcome
     });
@@ -88,7 +117,13 @@ pub fn take_pending_references<'s>(cx: &Cx<'s>) -> Option<Handle<'s>> {
 
 /// A collection that was asked for. `cause` is for the log.
 pub fn collect(cx: &mut Cx, kind: Kind, cause: &str) {
-    cx.with_threads(|cx, threads| run(cx, threads, kind, 0, cause));
+    cx.with_threads(|cx, threads| run(cx, threads, Request { kind, ..Request::default() }, cause));
+}
+
+/// The last try before an `OutOfMemoryError` for something other than the heap: it clears soft references too.
+pub fn collect_thoroughly(cx: &mut Cx, cause: &str) {
+    let request = Request { kind: Kind::Full, clear_soft: true, ..Request::default() };
+    cx.with_threads(|cx, threads| run(cx, threads, request, cause));
 }
 
 /// Moves a young object to the old generation, at the cost of a young collection.
@@ -121,7 +156,8 @@ pub(crate) fn allocate_slowly(cx: &mut Cx, bytes: usize) -> Throws<Ref> {
             // Another thread may have collected while this one waited for the list.
             let again = vm.heap.allocate(buffer, bytes);
             again.or_else(|| {
-                let object = run(cx, threads, Kind::Young, bytes, "Allocation Failure").allocated;
+                let object =
+                    run(cx, threads, Request { needed: bytes, ..Request::default() }, "Allocation Failure").allocated;
                 object.inspect(|_| buffer.taken.update(|taken| taken + bytes as u64))
             })
         })

@@ -8,12 +8,12 @@ use dewar_classfile::{BasicType, ClassFile, access, member_hash, mutf8};
 use dewar_layout::MetaOffset;
 use dewar_layout::class::{ClassHeader, DISPLAY_DEPTH, Shape, state, traits};
 
-use crate::{AtomicMeta, Field, Loader, Meta, MetaSlice, Method, Module, Package, Root, Strength, globals};
+use crate::{AtomicMeta, Field, Loader, Meta, MetaSlice, Method, Module, Package, Root, globals};
 
 /// One of a class's direct subtypes.
 pub(super) struct Subtype {
     pub class: Meta<Class>,
-    pub next: Option<Meta<Subtype>>,
+    pub next: AtomicMeta<Subtype>,
 }
 
 /// The virtual table lies just below this structure.
@@ -62,7 +62,7 @@ impl Class {
         listed: bool,
         vtable_length: usize,
     ) -> (&'static mut Class, &'static mut [MetaOffset]) {
-        let mirror = package.loader().new_root(Strength::Strong);
+        let mirror = package.loader().new_root();
         let depth = parent.map_or(0, |parent| usize::from(parent.header.depth) + 1);
         let depth = if listed { depth.min(DISPLAY_DEPTH) } else { DISPLAY_DEPTH };
         let header = ClassHeader {
@@ -166,7 +166,7 @@ impl Class {
     /// The linked classes and interfaces that name this one as their superclass or a superinterface. Interfaces do not
     /// count as subtypes of `Object`.
     pub fn subtypes(&self) -> impl Iterator<Item = &'static Class> + use<> {
-        successors(self.subtypes.get(), |node| node.next.map(Meta::get)).map(|node| node.class.get())
+        successors(self.subtypes.get(), |node| node.next.get()).map(|node| node.class.get())
     }
 
     /// In the class file's order.

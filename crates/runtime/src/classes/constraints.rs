@@ -3,10 +3,13 @@
 //! The pairs of a loader and a name that must agree form sets, kept by union and find. A set's root holds its class once
 //! any member has loaded it.
 
+use std::collections::HashMap;
+
 use dewar_classfile::{descriptor, mutf8};
 use parking_lot::Mutex;
 
 use super::describe;
+use crate::memory::arena::Condemned;
 use crate::memory::table::hash_bytes;
 use crate::{AtomicMeta, Class, Cx, Loader, Meta, MetaSlice, Throws, throw};
 
@@ -35,6 +38,19 @@ fn set_of(loader: &Loader, name: &[u8]) -> &'static Constraint {
         Meta::of(&*arena.alloc(constraint))
     };
     root(loader.constraints.lock().find_or_insert(arena, hash_bytes(name), |other| *other.name == *name, make).get())
+}
+
+/// Takes dead loaders' members out of the sets, and gives a set whose root is dead another. The world is stopped.
+pub(super) fn purge(dead: &Condemned) {
+    let members =
+        Loader::all().flat_map(|loader| loader.constraints.lock().values().map(Meta::get).collect::<Vec<_>>());
+    let members: Vec<_> = members.map(|member| (member, root(member))).collect();
+    let mut heirs = HashMap::new();
+    for (member, old) in members {
+        let new = if dead.contains(old) { *heirs.entry(Meta::of(old).offset()).or_insert(member) } else { old };
+        new.class.set(old.class.get().filter(|&class| !dead.contains(class)));
+        member.parent.set(Some(new).filter(|&new| !std::ptr::eq(new, member)));
+    }
 }
 
 /// Returns false if the loaders already disagree.
@@ -104,6 +120,9 @@ pub(super) fn record(cx: &mut Cx, loader: &'static Loader, class: &'static Class
     let expected = set.map_or(class, |set| set.class.set_once(class));
     if expected == class {
         loader.dictionary.lock().insert(&loader.arena, hash, Meta::of(class));
+        if class.loader() != loader && class.loader().is_mortal() {
+            loader.keep(cx, class.loader().object(cx));
+        }
         return Ok(class);
     }
     drop(guard);

@@ -10,10 +10,8 @@ use super::load::{self, Defining};
 use super::loader::LoaderKind;
 use super::{constraints, describe, layout, mirror, vtable};
 use crate::linking::access::class_access_fault;
-use crate::memory::arena::has_room_for;
 use crate::{
-    Class, Cx, Handle, Loader, Meta, MetaSlice, Method, Package, Throws, args, exceptions, field, globals, method,
-    throw, vm,
+    Class, Cx, Handle, Loader, Meta, MetaSlice, Method, Package, Throws, args, field, globals, method, throw, vm,
 };
 
 /// What a hidden class is defined with.
@@ -68,9 +66,7 @@ pub fn define(cx: &mut Cx, definition: Definition) -> Throws<&'static Class> {
         .map_err(|error| throw!(cx, error.kind.class_name(), "{}", error.message))?;
     let file = ClassFile::new(definition.bytes, &index);
     check_name(cx, &definition, file)?;
-    if !has_room_for(definition.bytes.len() * 4) {
-        return Err(exceptions::out_of_memory(cx, "Metaspace"));
-    }
+    super::unload::make_room(cx, definition.loader, definition.bytes.len() * 4)?;
     let object = definition.loader.object(cx);
     load::with_loader_lock(cx, object, |cx| {
         let supertypes = load_supertypes(cx, &definition, file)?;

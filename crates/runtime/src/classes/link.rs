@@ -8,13 +8,22 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::class::Subtype;
 use super::{constraints, verify, vtable};
-use crate::{Class, Cx, Meta, Throws, vm};
+use crate::memory::arena::Condemned;
+use crate::{AtomicMeta, Class, Cx, Meta, Throws, vm};
 
 static HIERARCHY: Mutex<()> = Mutex::new(());
 
 /// While this is held no class becomes linked, so [`Class::subtypes`] does not change. It may be held across a safepoint.
 pub fn lock_hierarchy(cx: &mut Cx) -> MutexGuard<'static, ()> {
     HIERARCHY.try_lock().unwrap_or_else(|| cx.blocked(|| HIERARCHY.lock()))
+}
+
+pub(super) fn is_hierarchy_locked() -> bool {
+    HIERARCHY.is_locked()
+}
+
+pub(super) fn purge_subtypes(class: &'static Class, dead: &Condemned) {
+    class.subtypes.retain(|node| &node.next, |node| !dead.contains(node));
 }
 
 #[inline]
@@ -38,8 +47,9 @@ fn link_now(cx: &mut Cx, class: &'static Class) -> Throws<()> {
     let _guard = lock_hierarchy(cx);
     if class.state() == state::LOADED {
         for supertype in supertypes() {
-            let node = Subtype { class: Meta::of(class), next: supertype.subtypes.get().map(Meta::of) };
-            supertype.subtypes.set(Some(class.loader().arena.alloc(node)));
+            let node = &*class.loader().arena.alloc(Subtype { class: Meta::of(class), next: AtomicMeta::none() });
+            node.next.set(supertype.subtypes.get());
+            supertype.subtypes.set(Some(node));
         }
         class.header.state.store(state::LINKED, Ordering::Release);
     }

@@ -2,12 +2,12 @@
 
 use std::iter::successors;
 
-use dewar_layout::{MetaOffset, Ref};
+use dewar_layout::{MetaOffset, Ref, RefSlot};
 use parking_lot::Mutex;
 
 use super::constraints::Constraint;
 use crate::linking::sites::Sites;
-use crate::memory::arena::Arena;
+use crate::memory::arena::{Arena, Condemned};
 use crate::memory::table::{Table, hash_bytes};
 use crate::{AtomicMeta, Class, Cx, Handle, Meta, Method, Module, Package, Root, Strength, field, globals};
 
@@ -35,7 +35,14 @@ pub struct Loader {
     unnamed: AtomicMeta<Module>,
     /// The newest class that it has defined.
     classes: AtomicMeta<Class>,
+    /// If it is mortal: the newest of its root cells.
+    roots: AtomicMeta<OwnedRoot>,
     previous: AtomicMeta<Loader>,
+}
+
+struct OwnedRoot {
+    root: Root,
+    previous: AtomicMeta<OwnedRoot>,
 }
 
 /// Guards the lists of loaders and of their classes.
@@ -48,7 +55,7 @@ impl Loader {
             arena: Arena::default(),
             frozen: Arena::default(),
             kind,
-            object: Root::empty(Strength::Strong),
+            object: Root::empty(if kind == LoaderKind::Custom { Strength::Owned } else { Strength::Strong }),
             dictionary: Table::default(),
             packages: Table::default(),
             constraints: Table::default(),
@@ -56,6 +63,7 @@ impl Loader {
             derived: Table::default(),
             unnamed: AtomicMeta::none(),
             classes: AtomicMeta::none(),
+            roots: AtomicMeta::none(),
             previous: AtomicMeta::none(),
         });
         loader.arena = arena;
@@ -115,14 +123,38 @@ impl Loader {
         self.unnamed.get().expect("made with the loader")
     }
 
-    /// An empty root cell for this loader's metadata.
-    pub fn new_root(&self, strength: Strength) -> Root {
-        Root::empty(strength)
+    /// Whether it can be unloaded: see [`super::unload`].
+    pub fn is_mortal(&self) -> bool {
+        self.kind == LoaderKind::Custom
+    }
+
+    /// An empty root cell that is strong for as long as this loader lives.
+    pub fn new_root(&self) -> Root {
+        if !self.is_mortal() {
+            return Root::empty(Strength::Strong);
+        }
+        let node = &*self.arena.alloc(OwnedRoot { root: Root::empty(Strength::Owned), previous: AtomicMeta::none() });
+        node.previous.set(self.roots.swap(node));
+        node.root
+    }
+
+    /// A mortal loader's root cells.
+    pub(super) fn roots(&self) -> impl Iterator<Item = Root> {
+        successors(self.roots.get(), |node| node.previous.get()).map(|node| node.root).chain([self.object])
+    }
+
+    pub(crate) fn object_slot(&self) -> &'static RefSlot {
+        self.object.slot()
+    }
+
+    /// Takes dead loaders off the list. The world is stopped.
+    pub(super) fn unlink(dead: &Condemned) {
+        globals().loaders.retain(|loader| &loader.previous, |loader| !dead.contains(loader));
     }
 
     /// A root cell that keeps `object` for as long as this loader lives.
     pub fn keep(&self, cx: &Cx, object: Option<Handle>) -> Root {
-        let root = self.new_root(Strength::Strong);
+        let root = self.new_root();
         root.set(cx, object);
         root
     }

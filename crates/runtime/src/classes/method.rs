@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8, AtomicU32, AtomicUsize, Ordering};
 
 use dewar_classfile::flow::FrameMaps;
 use dewar_classfile::{BasicType, Code, access, descriptor, mutf8, op};
 use dewar_layout::MetaOffset;
 use dewar_layout::method::{EntryKind, INTERPRETER_ENTRY, MethodHeader, NOT_VIRTUAL};
 use dewar_layout::space::METADATA;
+use parking_lot::Mutex;
 
 use crate::frames::Arguments;
 use crate::{Class, Cx, Meta, MetaSlice, Throws, globals};
@@ -78,7 +79,10 @@ pub struct MethodState {
 /// States come in chunks, made as they are needed.
 const CHUNK: usize = 4096;
 
-type Chunk = [OnceLock<Box<MethodState>>; CHUNK];
+type Chunk = [AtomicPtr<MethodState>; CHUNK];
+
+/// The numbers of unloaded methods' states.
+static SPARE_NUMBERS: Mutex<Vec<u32>> = Mutex::new(Vec::new());
 
 static STATES: [OnceLock<Box<Chunk>>; METADATA.size / size_of::<Method>() / CHUNK + 1] = [const { OnceLock::new() }; _];
 
@@ -227,13 +231,39 @@ impl Method {
 
     #[inline]
     pub fn state(&self) -> &'static MethodState {
-        let mut number = self.state.load(Ordering::Relaxed);
-        if number == 0 {
-            let fresh = globals().method_states.fetch_add(1, Ordering::Relaxed) + 1;
-            number = self.state.compare_exchange(0, fresh, Ordering::Relaxed, Ordering::Relaxed).err().unwrap_or(fresh);
+        let number = match self.state.load(Ordering::Acquire) {
+            0 => self.make_state(),
+            number => number,
+        };
+        // SAFETY: a method has a number only while the number has a state.
+        unsafe { &*Self::state_cell(number).load(Ordering::Relaxed) }
+    }
+
+    #[inline]
+    fn state_cell(number: u32) -> &'static AtomicPtr<MethodState> {
+        let make = || Box::new([const { AtomicPtr::new(std::ptr::null_mut()) }; CHUNK]);
+        &STATES[number as usize / CHUNK].get_or_init(make)[number as usize % CHUNK]
+    }
+
+    #[cold]
+    fn make_state(&self) -> u32 {
+        let mut spare = SPARE_NUMBERS.lock();
+        if self.state.load(Ordering::Relaxed) == 0 {
+            let number = spare.pop().unwrap_or_else(|| globals().method_states.fetch_add(1, Ordering::Relaxed) + 1);
+            Self::state_cell(number).store(Box::into_raw(Box::default()), Ordering::Relaxed);
+            self.state.store(number, Ordering::Release);
         }
-        let chunk = STATES[number as usize / CHUNK].get_or_init(|| Box::new([const { OnceLock::new() }; CHUNK]));
-        chunk[number as usize % CHUNK].get_or_init(Box::default)
+        self.state.load(Ordering::Relaxed)
+    }
+
+    /// # Safety
+    /// Nothing uses the method's state, or will.
+    pub(super) unsafe fn drop_state(&self) {
+        if let number @ 1.. = self.state.swap(0, Ordering::Relaxed) {
+            // SAFETY: `make_state` made the box, and the caller's promise makes this its last use.
+            drop(unsafe { Box::from_raw(Self::state_cell(number).swap(std::ptr::null_mut(), Ordering::Relaxed)) });
+            SPARE_NUMBERS.lock().push(number);
+        }
     }
 
     /// What each slot of an interpreter frame holds at each instruction. The method has code.

@@ -14,5 +14,6 @@ pub mod loader;
 pub mod method;
 pub mod mirror;
 pub mod module;
+pub(crate) mod unload;
 mod verify;
 mod vtable;

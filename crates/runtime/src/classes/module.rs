@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
 use dewar_layout::{MetaOffset, Ref};
 
+use crate::memory::arena::Condemned;
 use crate::memory::table::Table;
-use crate::{AtomicMeta, Cx, Handle, Loader, Meta, MetaSlice, Root, Strength, field, globals};
+use crate::{AtomicMeta, Cx, Handle, Loader, Meta, MetaSlice, Root, field, globals};
 
 /// A set of modules.
 #[derive(Default)]
@@ -42,7 +43,7 @@ impl Module {
         loader.arena.alloc(Self {
             name: loader.arena.copy(name.unwrap_or_default()),
             loader: Meta::of(loader),
-            object: loader.new_root(Strength::Strong),
+            object: loader.new_root(),
             reads: Modules::default(),
             reads_unnamed: AtomicBool::new(false),
             open: AtomicBool::new(false),
@@ -178,6 +179,13 @@ impl Package {
         if self.source.get().is_none() {
             let arena = &self.loader().arena;
             self.source.set_once(arena.alloc(arena.copy(source.as_bytes())));
+        }
+    }
+
+    /// Forgets the dead modules that it is exported to, and that its module reads.
+    pub(super) fn purge(&self, dead: &Condemned) {
+        for modules in [&self.friends, &self.module.reads] {
+            modules.0.lock().retain(|module| !dead.contains(&*module));
         }
     }
 

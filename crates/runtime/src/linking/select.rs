@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::members::most_specific;
 use crate::classes::{constraints, describe};
+use crate::memory::arena::Condemned;
 use crate::{Class, Cx, Meta, Method, Throws, throw};
 
 const ENTRY: usize = size_of::<AtomicU64>();
@@ -50,6 +51,18 @@ impl Lookup {
             table = larger;
         }
         table.entry(key.0 as u32).store(u64::from(value as u32) << 32 | u64::from(key.0 as u32), Ordering::Release);
+    }
+}
+
+/// Drops the answers about dead classes from a class's table. The world is stopped.
+pub(crate) fn purge(class: &Class, dead: &Condemned) {
+    let table = Lookup::of(class);
+    let is_dead = |entry: u64| dead.contains_offset(MetaOffset(entry as i32));
+    if table.0.iter().any(|entry| is_dead(entry.load(Ordering::Relaxed))) {
+        let entries: Vec<_> = table.0.iter().map(|entry| entry.swap(0, Ordering::Relaxed)).collect();
+        for entry in entries.into_iter().filter(|&entry| entry != 0 && !is_dead(entry)) {
+            table.entry(entry as u32).store(entry, Ordering::Relaxed);
+        }
     }
 }
 

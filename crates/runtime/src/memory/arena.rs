@@ -6,12 +6,15 @@
 
 use std::marker::PhantomData;
 use std::num::NonZeroI32;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 
 use dewar_layout::MetaOffset;
 use dewar_layout::space::METADATA;
 use parking_lot::Mutex;
+
+pub use super::chunks::metadata_used;
+use super::chunks::{ALIGNMENT, Chunks};
 
 /// A pointer to metadata.
 #[repr(transparent)]
@@ -95,6 +98,18 @@ impl<T> AtomicMeta<T> {
         self.0.store(value.map_or(0, |value| Meta::of(value).offset().0), Ordering::Release);
     }
 
+    pub fn swap(&self, value: &'static T) -> Option<&'static T> {
+        Self(AtomicI32::new(self.0.swap(Meta::of(value).offset().0, Ordering::AcqRel)), PhantomData).get()
+    }
+
+    /// Unlinks what `keep` rejects from the list that starts here and goes on through `next`. No other thread changes it.
+    pub fn retain(&'static self, next: impl Fn(&'static T) -> &'static Self, keep: impl Fn(&'static T) -> bool) {
+        let mut link = self;
+        while let Some(node) = link.get() {
+            if keep(node) { link = next(node) } else { link.set(next(node).get()) }
+        }
+    }
+
     /// Stores `value` unless another got there first, and returns the winner.
     pub fn set_once(&self, value: &'static T) -> &'static T {
         let _ = self.0.compare_exchange(0, Meta::of(value).offset().0, Ordering::AcqRel, Ordering::Acquire);
@@ -155,39 +170,20 @@ impl<T: 'static> Deref for MetaSlice<T> {
     }
 }
 
-/// The first word of the region: how many of its bytes are handed out.
-fn region_used() -> &'static AtomicU32 {
-    // SAFETY: `Vm::create` maps the region before any arena exists, and nothing else uses its first word.
-    unsafe { &*(METADATA.address() as *const AtomicU32) }
-}
-
 /// Where the region's first allocation, the root of all metadata, lies.
-pub(crate) const FIRST_ALLOCATION: MetaOffset = MetaOffset(METADATA.start.0 + ALIGNMENT as i32);
+pub(crate) const FIRST_ALLOCATION: MetaOffset = MetaOffset(METADATA.start.0 + (ALIGNMENT + size_of::<Chunk>()) as i32);
 
-/// How many bytes of metadata there are.
-pub fn metadata_used() -> usize {
-    region_used().load(Ordering::Relaxed) as usize + ALIGNMENT
+/// The start of each piece of the region that an arena has.
+struct Chunk {
+    previous: Option<Meta<Chunk>>,
+    size: u32,
 }
 
-/// Whether another class may be defined. The rest of the region is kept for the classes that exist, whose later needs
-/// (prepared methods, tables) have no way to fail.
-pub(crate) fn has_room_for(bytes: usize) -> bool {
-    let limit = crate::vm().options.flags.max_metaspace_size;
-    metadata_used() + bytes < METADATA.size / 4 * 3 && (limit == 0 || metadata_used() + bytes <= limit)
-}
-
-fn take_chunk(bytes: usize) -> usize {
-    let start = ALIGNMENT + region_used().fetch_add(bytes as u32, Ordering::Relaxed) as usize;
-    assert!(start + bytes <= METADATA.size, "the metadata region is full");
-    METADATA.address() + start
-}
-
-const ALIGNMENT: usize = 8;
 const SMALLEST_CHUNK: usize = 1 << 10;
 const LARGEST_CHUNK: usize = 64 << 10;
 
 /// Allocation is brief and rare, so all arenas share a lock, which keeps it out of the metadata.
-static ALLOCATION: Mutex<()> = Mutex::new(());
+static ALLOCATION: Mutex<Chunks> = Mutex::new(Chunks::new());
 
 /// A bump allocator for metadata. Nothing in it is ever dropped.
 #[derive(Default)]
@@ -195,13 +191,14 @@ pub struct Arena {
     top: AtomicI32,
     end: AtomicI32,
     size: AtomicU32,
+    newest: AtomicMeta<Chunk>,
 }
 
 impl Arena {
     /// Zeroed, aligned memory.
     fn bytes(&self, bytes: usize) -> usize {
         let bytes = bytes.max(1).next_multiple_of(ALIGNMENT);
-        let _guard = ALLOCATION.lock();
+        let mut chunks = ALLOCATION.lock();
         let top = self.top.load(Ordering::Relaxed);
         if bytes <= (self.end.load(Ordering::Relaxed) - top) as usize {
             self.top.store(top + bytes as i32, Ordering::Relaxed);
@@ -211,12 +208,18 @@ impl Arena {
         let size = self.size.load(Ordering::Relaxed) as usize;
         let usual = (size / 2).clamp(SMALLEST_CHUNK, LARGEST_CHUNK).next_multiple_of(ALIGNMENT);
         let alone = bytes > usual / 4;
-        let chunk = if alone { bytes } else { usual };
-        let start = take_chunk(chunk);
+        let chunk = if alone { size_of::<Chunk>() + bytes } else { usual };
+        let header = chunks.take(chunk) as *mut Chunk;
+        // SAFETY: the chunk is fresh, aligned and larger than its header.
+        self.newest.set(Some(unsafe {
+            header.write(Chunk { previous: self.newest.get().map(Meta::of), size: chunk as u32 });
+            &*header
+        }));
+        let start = header as usize + size_of::<Chunk>();
         self.size.store((size + chunk) as u32, Ordering::Relaxed);
         if !alone {
             self.top.store(MetaOffset::of_address(start + bytes).0, Ordering::Relaxed);
-            self.end.store(MetaOffset::of_address(start + chunk).0, Ordering::Relaxed);
+            self.end.store(MetaOffset::of_address(header as usize + chunk).0, Ordering::Relaxed);
         }
         start
     }
@@ -260,5 +263,39 @@ impl Arena {
     /// How many bytes of the region this arena has taken.
     pub fn size(&self) -> usize {
         self.size.load(Ordering::Relaxed) as usize
+    }
+}
+
+/// The memory of arenas that are about to be freed.
+pub struct Condemned(Vec<Range<usize>>);
+
+impl Condemned {
+    pub(crate) fn new<'a>(arenas: impl Iterator<Item = &'a Arena>) -> Self {
+        let chunks =
+            arenas.flat_map(|arena| std::iter::successors(arena.newest.get(), |it| it.previous.map(Meta::get)));
+        let range = |chunk: &Chunk| {
+            Meta::of(chunk).offset().address()..Meta::of(chunk).offset().address() + chunk.size as usize
+        };
+        let mut ranges: Vec<_> = chunks.map(range).collect();
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges.dedup_by(|next, range| (range.end == next.start).then(|| range.end = next.end).is_some());
+        Self(ranges)
+    }
+
+    pub fn contains<T>(&self, metadata: &T) -> bool {
+        self.contains_offset(Meta::of(metadata).offset())
+    }
+
+    pub fn contains_offset(&self, offset: MetaOffset) -> bool {
+        let index = self.0.partition_point(|range| range.end <= offset.address());
+        self.0.get(index).is_some_and(|range| range.contains(&offset.address()))
+    }
+
+    /// # Safety
+    /// Nothing names anything in the arenas any more.
+    pub(crate) unsafe fn free(self) {
+        let mut chunks = ALLOCATION.lock();
+        // SAFETY: the caller's promise.
+        self.0.into_iter().for_each(|range| unsafe { chunks.give_back(range) });
     }
 }

@@ -1,6 +1,7 @@
 //! The runtime's home for raw memory: metadata arenas, root cells and access to heap objects.
 
 pub mod arena;
+mod chunks;
 pub mod handle;
 pub mod roots;
 pub mod table;

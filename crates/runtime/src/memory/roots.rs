@@ -1,7 +1,7 @@
 //! Root cells: the references that metadata and native code keep into the heap.
 //!
-//! They lie together in one dense region, strong ones in its lower half and weak ones in its upper half, so that a
-//! collection scans two arrays and never walks the metadata.
+//! They lie together in one dense region, which has a part for each strength, so that a young collection scans arrays
+//! and never walks the metadata.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -18,23 +18,26 @@ pub enum Strength {
     Strong,
     /// Cleared once the object is otherwise unreachable.
     Weak,
+    /// Strong for as long as the mortal class loader that has it lives.
+    Owned,
 }
 
-const CELLS_PER_HALF: usize = ROOTS.size / 2 / size_of::<RefSlot>();
+const STRENGTHS: [Strength; 3] = [Strength::Strong, Strength::Weak, Strength::Owned];
+const CELLS_PER_PART: usize = ROOTS.size / size_of::<RefSlot>() / STRENGTHS.len();
 
-static FREE: [Mutex<Vec<Root>>; 2] = [const { Mutex::new(Vec::new()) }; 2];
+static FREE: [Mutex<Vec<Root>>; STRENGTHS.len()] = [const { Mutex::new(Vec::new()) }; _];
 
 impl Strength {
-    /// The half's first word counts the cells that follow it.
-    fn half(self) -> (&'static AtomicU32, &'static [RefSlot]) {
-        let start = ROOTS.address() + self as usize * (ROOTS.size / 2);
+    /// The part's first word counts the cells that follow it.
+    fn part(self) -> (&'static AtomicU32, &'static [RefSlot]) {
+        let start = ROOTS.address() + self as usize * CELLS_PER_PART * size_of::<RefSlot>();
         // SAFETY: `Vm::create` maps the region before any root is made, and zero is a valid count and cell.
-        unsafe { (&*(start as *const _), std::slice::from_raw_parts((start + 4) as *const _, CELLS_PER_HALF - 1)) }
+        unsafe { (&*(start as *const _), std::slice::from_raw_parts((start + 4) as *const _, CELLS_PER_PART - 1)) }
     }
 
     /// Every cell of this strength that was ever handed out. Free ones hold null.
     pub fn cells(self) -> &'static [RefSlot] {
-        let (count, cells) = self.half();
+        let (count, cells) = self.part();
         &cells[..count.load(Ordering::Acquire) as usize]
     }
 }
@@ -58,7 +61,7 @@ impl Root {
     pub fn empty(strength: Strength) -> Self {
         let mut free = FREE[strength as usize].lock();
         free.pop().unwrap_or_else(|| {
-            let (count, cells) = strength.half();
+            let (count, cells) = strength.part();
             let cell = cells.get(count.fetch_add(1, Ordering::AcqRel) as usize);
             Self(Meta::of(cell.expect("too many global references")))
         })
@@ -67,8 +70,8 @@ impl Root {
     /// The root whose cell is at `address`, if that is one.
     pub fn at(address: usize) -> Option<Self> {
         let index = address.wrapping_sub(ROOTS.address()) / size_of::<RefSlot>();
-        let strength = if index < CELLS_PER_HALF { Strength::Strong } else { Strength::Weak };
-        let cell = strength.cells().get(index.wrapping_sub(strength as usize * CELLS_PER_HALF + 1))?;
+        let strength = STRENGTHS.get(index / CELLS_PER_PART)?;
+        let cell = strength.cells().get((index % CELLS_PER_PART).wrapping_sub(1))?;
         Some(Self(Meta::of(cell)))
     }
 
@@ -85,7 +88,7 @@ impl Root {
     }
 
     pub fn strength(self) -> Strength {
-        if self.offset().address() < ROOTS.address() + ROOTS.size / 2 { Strength::Strong } else { Strength::Weak }
+        STRENGTHS[(self.offset().address() - ROOTS.address()) / size_of::<RefSlot>() / CELLS_PER_PART]
     }
 
     pub fn get<'s>(self, cx: &Cx<'s>) -> Option<Handle<'s>> {
@@ -96,8 +99,12 @@ impl Root {
         self.slot().set(cx.raw(value));
     }
 
-    /// Gives the cell back. Nothing may use this root afterwards.
+    /// Gives the cell back, or leaves that to its owner's death. Nothing may use this root afterwards.
     pub fn free(self) {
+        if self.strength() == Strength::Owned { self.slot().set(Ref::NULL) } else { self.release() }
+    }
+
+    pub(crate) fn release(self) {
         self.slot().set(Ref::NULL);
         FREE[self.strength() as usize].lock().push(self);
     }
