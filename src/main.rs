@@ -5,4 +5,6 @@
 #[unsafe(link_section = ".interp")]
 static INTERPRETER: [u8; 28] = *b"/lib64/ld-linux-x86-64.so.2\0";
 
-fn main() {}
+fn main() {
+    dewar_jdk::launcher::main()
+}

@@ -46,6 +46,10 @@ impl Env {
         unsafe { &*((self.0 - offset_of!(Thread, jni_functions)) as *const Thread) }
     }
 
+    pub fn address(self) -> usize {
+        self.0
+    }
+
     /// The calling thread's, which must be attached.
     pub fn current() -> Self {
         Self::of(Thread::current().expect("the thread is attached to the VM"))

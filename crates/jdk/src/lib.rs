@@ -3,8 +3,14 @@
 
 #[macro_use]
 pub mod declare;
+pub mod boot;
 mod classes;
+mod jni;
 mod lang;
+pub mod launcher;
+mod management;
 mod method_handles;
+mod native_call;
+mod platform;
 pub mod reflect;
 pub mod stack;

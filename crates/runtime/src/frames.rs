@@ -29,6 +29,19 @@ pub struct Activation {
     pub bci: u32,
 }
 
+/// As in a stack trace: `java.lang.String.charAt(String.java:12)`.
+impl std::fmt::Display for Activation {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (class, text) = (self.method.class(), dewar_classfile::mutf8::to_str);
+        write!(f, "{class}.{}(", text(self.method.name()))?;
+        match (class.file().source_file(), self.method.line(self.bci)) {
+            _ if self.method.runs_natively() => f.write_str("Native Method)"),
+            (Some(file), Some(line)) => write!(f, "{}:{line})", text(file)),
+            (file, _) => write!(f, "{})", text(file.unwrap_or(b"Unknown Source"))),
+        }
+    }
+}
+
 /// Slots of an interpreter frame, at falling addresses. They are good for as long as the frame is.
 #[derive(Clone, Copy)]
 pub struct Arguments(usize);

@@ -91,7 +91,7 @@ pub(crate) fn attach(name: Option<&[u8]>, group: Object, daemon: bool) -> Option
     let attached = thread.enter(|cx| {
         // SAFETY: JNI's callers give a global reference or null.
         let group: Option<Handle> = unsafe { Argument::import(cx, group) }?;
-        lang::thread::attach_object(cx, name, group, daemon)
+        lang::thread::attach_object(cx, name, group, daemon).map(drop)
     });
     attached.map(|_| thread).inspect_err(|_| thread.detach()).ok()
 }

@@ -1,3 +1,8 @@
 //! The natives of `Object`, `System`, `Runtime`, `Thread`, references and `Unsafe`.
 
 mod object;
+mod raw_memory;
+mod system;
+pub mod thread;
+mod unsafe_objects;
+mod virtual_threads;

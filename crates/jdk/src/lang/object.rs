@@ -111,11 +111,6 @@ natives!(
         Ok(())
     }
 
-    #[export(JVM_IsFinalizationEnabled)]
-    fn is_finalization_enabled(_: &mut Cx) -> Throws<bool> {
-        Ok(!vm().options.no_finalization)
-    }
-
     /// It feeds only the flight recorder's statistics.
     #[native("java/lang/ref/Finalizer", "reportComplete")]
     #[export(JVM_ReportFinalizationComplete)]

@@ -71,7 +71,7 @@ pub type Builtin = fn(&mut Cx, Arguments) -> Throws<u64>;
 #[derive(Default)]
 pub struct MethodState {
     frame_maps: OnceLock<FrameMaps>,
-    pub builtin: OnceLock<Builtin>,
+    pub builtin: OnceLock<Option<Builtin>>,
     /// The address of the JNI function, or 0. A `builtin` takes precedence.
     pub jni_function: AtomicUsize,
 }
