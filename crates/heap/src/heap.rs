@@ -164,6 +164,9 @@ impl Heap {
         let used = state.spaces.used();
         outcome.after = used;
         let granted = request.needed > 0 && state.policy.has_room(used.saturating_add(request.needed));
+        if request.shrink {
+            state.policy.rest();
+        }
         state.policy.fit_young(used);
         if granted && request.needed >= state.policy.large_object() {
             let (address, dirty) = state.spaces.claim_old(request.needed);
@@ -173,7 +176,10 @@ impl Heap {
         }
         if let State { spaces, policy, pretouch: false, .. } = &mut *state {
             let old = policy.old_limit.min(policy.max - policy.eden - 2 * policy.survivor);
-            spaces.trim(old, policy.eden, policy.survivor);
+            match request.shrink {
+                true => spaces.trim(policy.initial, 0, 0),
+                false => spaces.trim(old, policy.eden, policy.survivor),
+            }
         }
         self.open_eden(&state);
         if granted && outcome.allocated.is_none() {

@@ -143,6 +143,8 @@ pub struct Request {
     /// The size of the allocation that failed, or 0.
     pub needed: usize,
     pub clear_soft: bool,
+    /// The program is idle: give back every page that holds no object, but for the initial size.
+    pub shrink: bool,
     /// `SoftReference.clock`: the time that soft references' timestamps are compared with.
     pub now_ms: i64,
 }

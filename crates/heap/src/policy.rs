@@ -112,6 +112,11 @@ impl Policy {
         (self.eden, self.survivor) = self.divide(self.young.min((self.max - used) / 2));
     }
 
+    /// Takes the young generation back to its first size.
+    pub fn rest(&mut self) {
+        self.young = self.min_young.max(self.young.min(FIRST_YOUNG));
+    }
+
     /// Whether a program can usefully go on with this many bytes in use.
     pub fn has_room(&self, used: usize) -> bool {
         used <= self.max - self.max / RESERVE_DIVISOR

@@ -128,7 +128,9 @@ impl World {
     fn request(&mut self, kind: Kind, needed: usize) -> Outcome {
         self.heap.retire(&self.tlab);
         // SAFETY: there is one thread, and it keeps its references in `roots`.
-        unsafe { self.heap.collect(Request { kind, needed, clear_soft: false, now_ms: self.now_ms }, &mut self.roots) }
+        unsafe {
+            self.heap.collect(Request { kind, needed, now_ms: self.now_ms, ..Request::default() }, &mut self.roots)
+        }
     }
 
     fn collect(&mut self, kind: Kind) -> Outcome {

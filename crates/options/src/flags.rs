@@ -81,6 +81,9 @@ flags! {
     SoftRefLRUPolicyMSPerMB soft_ref_lru_policy_ms_per_mb: usize = 1000, "How many milliseconds an unused soft reference lasts, for each free megabyte.";
     DisableExplicitGC disable_explicit_gc: bool = false, "System.gc() does nothing.";
     ExitOnOutOfMemoryError exit_on_out_of_memory_error: bool = false, "Exit with code 3 at the first OutOfMemoryError.";
+    CrashOnOutOfMemoryError crash_on_out_of_memory_error: bool = false, "Abort with a crash report at the first OutOfMemoryError.";
+    OnOutOfMemoryError on_out_of_memory_error: String = String::new(), "Shell commands to run at the first OutOfMemoryError, separated by `;`; %p stands for the process id.";
+    IdleCollectionMillis idle_collection_millis: usize = 10_000, "Collect, and give memory back, after this long with next to no allocation; 0 for never.";
     UseContainerSupport use_container_support: bool = true, "Obey the control group's limits on memory and processors.";
     ActiveProcessorCount active_processor_count: isize = -1, "If positive, the number of processors to use and report.";
 

@@ -286,6 +286,10 @@ impl Parser {
     fn program(&mut self, mut name: OsString, jdk: u32) {
         let mut arguments: Vec<_> = self.pending.drain(..).map(|argument| argument.text).collect();
         let vm_arguments = &mut self.line.vm_arguments;
+        let has_class_path = vm_arguments.iter().any(|argument| argument.starts_with("-Djava.class.path="));
+        if self.kind == ProgramKind::Class && !has_class_path {
+            vm_arguments.push("-Djava.class.path=.".into());
+        }
         if self.kind == ProgramKind::Class && name.as_bytes().ends_with(b".java") && Path::new(&name).exists() {
             self.kind = ProgramKind::Source;
         }

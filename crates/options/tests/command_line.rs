@@ -43,6 +43,7 @@ fn the_last_class_path_wins_and_wildcards_name_jars() {
     let path = |line: &str| {
         vm_on(25, line, &[("CLASSPATH", "variable")]).unwrap().property("java.class.path").unwrap().to_owned()
     };
+    assert_eq!(vm("Main").property("java.class.path"), Some("."));
     assert_eq!(path("Main"), "variable");
     assert_eq!(path("-cp a --class-path=b Main"), "b");
     assert_eq!(path("-cp a -jar b.jar"), "b.jar");

@@ -1,7 +1,7 @@
 //! Running the collector: its roots, and what the JDK is told afterwards.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use dewar_heap::{Kind, Liveness, Outcome, ReferenceFields, Request, Roots};
 use dewar_layout::{Ref, RefSlot};
@@ -106,8 +106,61 @@ pub fn has_pending_references() -> bool {
     !globals().pending_references.slot().get().is_null()
 }
 
+/// The JDK's reference handler spends its life here, so it also keeps watch for an idle program.
 pub fn await_pending_references(cx: &mut Cx) {
-    cx.blocked(|| PENDING_CHANGED.wait_while(&mut PENDING_LOCK.lock(), |()| !has_pending_references()));
+    static WATCH: Mutex<Option<IdleWatch>> = Mutex::new(None);
+    let mut watch = cx.blocked(|| WATCH.lock());
+    let watch = watch.get_or_insert_with(IdleWatch::new);
+    while !has_pending_references() {
+        cx.blocked(|| {
+            PENDING_CHANGED.wait_while_until(&mut PENDING_LOCK.lock(), |()| !has_pending_references(), watch.next)
+        });
+        watch.look(cx);
+    }
+}
+
+/// Gives memory back to the system when the program has all but stopped allocating.
+struct IdleWatch {
+    next: Instant,
+    /// How many bytes had been allocated at the last look, and when memory was last given back.
+    seen: u64,
+    settled: u64,
+}
+
+impl IdleWatch {
+    /// A program that allocates less than this between two looks is idle.
+    const TRICKLE: u64 = 2 << 20;
+    /// It takes this much allocation for a collection to be worth its pause.
+    const WORTHWHILE: u64 = 32 << 20;
+    /// A larger old generation is left alone, because a request may arrive during the pause.
+    const LARGEST_OLD: usize = 1 << 30;
+
+    fn new() -> Self {
+        Self { next: Self::deadline(), seen: 0, settled: 0 }
+    }
+
+    fn deadline() -> Instant {
+        const NEVER: Duration = Duration::from_secs(1 << 32);
+        let millis = vm().options.flags.idle_collection_millis as u64;
+        Instant::now() + if millis == 0 { NEVER } else { Duration::from_millis(millis).min(NEVER) }
+    }
+
+    fn look(&mut self, cx: &mut Cx) {
+        if Instant::now() < self.next {
+            return;
+        }
+        let usage = vm().heap.usage();
+        if usage.allocated < self.seen + Self::TRICKLE && usage.allocated > self.settled + Self::WORTHWHILE {
+            let kind = if usage.spaces.old.used <= Self::LARGEST_OLD { Kind::Full } else { Kind::Young };
+            cx.with_threads(|cx, threads| {
+                run(cx, threads, Request { kind, shrink: true, ..Request::default() }, "Idle")
+            });
+            // SAFETY: the call has no preconditions.
+            cx.blocked(|| unsafe { libc::malloc_trim(0) });
+            self.settled = usage.allocated;
+        }
+        (self.seen, self.next) = (usage.allocated, Self::deadline());
+    }
 }
 
 pub fn take_pending_references<'s>(cx: &Cx<'s>) -> Option<Handle<'s>> {

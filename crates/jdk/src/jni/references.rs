@@ -79,7 +79,7 @@ pub(super) extern "C" fn reference_type(_: Env, object: Object) -> i32 {
     match Root::at(object as usize).map(Root::strength) {
         _ if object.is_null() => 0,
         None => 1,
-        Some(Strength::Strong) => 2,
+        Some(Strength::Strong | Strength::Owned) => 2,
         Some(Strength::Weak) => 3,
     }
 }
