@@ -103,6 +103,7 @@ impl Case {
             if !self.is_scenario() {
                 let mut javac = Command::new(self.jdk.path.join("bin/javac"));
                 javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-encoding", "UTF-8"]);
+                javac.args(["-sourcepath", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support")]);
                 let answer =
                     self.execute(javac.args(self.words("javac")).arg("-d").arg(&self.store).arg(&self.file))?;
                 if answer.code != 0 {

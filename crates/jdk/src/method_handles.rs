@@ -267,6 +267,13 @@ natives!(
         Ok(())
     }
 
+    /// Only reflection reaches the declared methods: bytecode is linked to invokers.
+    #[native("java/lang/invoke/MethodHandle", "invoke")]
+    #[native("java/lang/invoke/MethodHandle", "invokeExact")]
+    fn invoke_reflectively(cx: &mut Cx, _: Handle, _: Option<Handle>) -> Throws<()> {
+        Err(throw!(cx, UnsupportedOperationException, "cannot reflectively invoke MethodHandle"))
+    }
+
     /// The VM keeps nothing for a call site that would need freeing.
     #[native(NATIVES, "clearCallSiteContext")]
     fn clear_context(_: &mut Cx, _: Option<Handle>) -> Throws<()> {

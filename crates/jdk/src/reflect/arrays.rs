@@ -96,7 +96,7 @@ natives!(
     fn new_nested<'s>(cx: &mut Cx<'s>, element: &'static Class, lengths: Handle) -> Throws<Handle<'s>> {
         let lengths: Vec<i32> = lengths.elements(cx).to_vec();
         if !(1..=u8::MAX.into()).contains(&lengths.len()) {
-            return Err(throw!(cx, IllegalArgumentException, "Wrong number of dimensions"));
+            return Err(throw!(cx, IllegalArgumentException));
         }
         lengths.iter().try_for_each(|&length| cx.array_length(length).map(drop))?;
         let class = array_class(cx, element, lengths.len())?;
