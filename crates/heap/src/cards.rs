@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 use dewar_layout::Ref;
 use dewar_layout::space::{BASE, CARD_DIRTY, CARD_SHIFT, CARDS, REF_SHIFT};
 
-use crate::mapping::{Mapping, Table};
+use crate::mapping::{Mapping, PAGE, Table};
 
 const CARD_SIZE: usize = 1 << (CARD_SHIFT + REF_SHIFT);
 
@@ -95,11 +95,50 @@ impl Cards {
 }
 
 /// For each card of the old generation, the object or gap that covers the card's first byte.
-pub struct ObjectStarts(Table<AtomicU32>);
+pub struct ObjectStarts {
+    table: Table<AtomicU32>,
+    /// An image whose own entries, which end it, have not been copied yet.
+    unread: Range<usize>,
+}
 
 impl ObjectStarts {
-    pub fn new(old_end: usize) -> io::Result<Self> {
-        Table::new(card_from(old_end)).map(Self)
+    pub fn new(old_end: usize, image: Range<usize>) -> io::Result<Self> {
+        Ok(Self { table: Table::new(card_from(old_end))?, unread: image })
+    }
+
+    /// The size, in whole pages, of an image with room for its entries after this many bytes.
+    pub fn size_with_table(bytes: usize) -> usize {
+        let entries_per_card = CARD_SIZE / size_of::<u32>();
+        (bytes + bytes.div_ceil(entries_per_card - 1)).next_multiple_of(PAGE)
+    }
+
+    /// The entries of an image, here and at its end.
+    ///
+    /// # Safety
+    /// The image is mapped, and ends in a gap with room for them.
+    unsafe fn entries(&self, image: Range<usize>) -> impl Iterator<Item = (&AtomicU32, &AtomicU32)> {
+        let own = &self.table[card_of(image.start)..][..image.len() / CARD_SIZE];
+        // SAFETY: the caller's promise.
+        own.iter().zip(unsafe { std::slice::from_raw_parts((image.end - size_of_val(own)) as *const _, own.len()) })
+    }
+
+    /// # Safety
+    /// As for [`Self::entries`].
+    pub unsafe fn save(&self, image: Range<usize>) {
+        // SAFETY: the caller's promise.
+        unsafe { self.entries(image) }
+            .for_each(|(own, saved)| saved.store(own.load(Ordering::Relaxed), Ordering::Relaxed));
+    }
+
+    /// Must precede the first collection.
+    ///
+    /// # Safety
+    /// The image, if there is one, is mapped.
+    pub unsafe fn load(&mut self) {
+        let image = std::mem::replace(&mut self.unread, BASE..BASE);
+        // SAFETY: the caller's promise; `save` has put the entries there.
+        unsafe { self.entries(image) }
+            .for_each(|(own, saved)| own.store(saved.load(Ordering::Relaxed), Ordering::Relaxed));
     }
 
     #[inline(always)]
@@ -112,11 +151,11 @@ impl ObjectStarts {
 
     #[inline(never)]
     fn fill(&self, cards: Range<usize>, object: Ref) {
-        self.0[cards].iter().for_each(|start| start.store(object.0, Ordering::Relaxed));
+        self.table[cards].iter().for_each(|start| start.store(object.0, Ordering::Relaxed));
     }
 
     /// The address of the object that covers the start of `address`'s card.
     pub fn covering(&self, address: usize) -> usize {
-        Ref(self.0[card_of(address)].load(Ordering::Relaxed)).address()
+        Ref(self.table[card_of(address)].load(Ordering::Relaxed)).address()
     }
 }

@@ -93,7 +93,8 @@ impl Compactor {
         let first_moved =
             if limits.thorough { first_gap } else { self.end_of_dense(first_gap, &stretches, spaces.old.objects()) };
         let pinned = stretches.iter().find(|stretch| stretch.addresses.contains(&limits.last_pinned.address()));
-        let top = self.plan(first_moved.max(pinned.map_or(0, |stretch| stretch.addresses.end)), spaces);
+        let top =
+            self.plan(first_moved.max(spaces.old.floor).max(pinned.map_or(0, |stretch| stretch.addresses.end)), spaces);
         roots.strong(&mut |root| root.set(self.forward(root.get())));
         roots.weak(&mut |root| {
             root.set(if self.marks.live.get(root.get()) { self.forward(root.get()) } else { Ref::NULL });
@@ -109,7 +110,7 @@ impl Compactor {
         self.marks.clear();
         self.targets.clear();
         roots.compacted();
-        Compacted { pending, spared: kept_soft || first_moved > first_gap }
+        Compacted { pending, spared: kept_soft || first_moved > first_gap.max(spaces.old.floor) }
     }
 
     fn stretches(&self, spaces: &Spaces) -> Vec<Stretch> {
@@ -212,7 +213,8 @@ impl Slider<'_> {
 
     #[inline(always)]
     fn sweep(&self, dead: Range<usize>) {
-        if dead.end <= self.compactor.first_moved.address() && !dead.is_empty() {
+        let dead = dead.start..dead.end.min(self.compactor.first_moved.address());
+        if !dead.is_empty() {
             self.starts.record(dead.start, dead.len());
             // SAFETY: nothing lives there, and nothing moves there.
             unsafe { make_gap(dead) };

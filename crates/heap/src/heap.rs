@@ -59,7 +59,7 @@ impl Heap {
         let policy = Policy::new(&config)?;
         let refused = |error| format!("Could not reserve enough space for {}KB object heap: {error}", config.max >> 10);
         let (eden, survivor) = policy.largest_young();
-        let spaces = Spaces::map(policy.max, eden, survivor).map_err(refused)?;
+        let spaces = Spaces::map(config.image, policy.max, eden, survivor).map_err(refused)?;
         if config.pretouch {
             let young = policy.eden + 2 * policy.survivor;
             spaces.touch(policy.initial.saturating_sub(young), policy.eden, policy.survivor);
@@ -189,6 +189,16 @@ impl Heap {
         outcome
     }
 
+    /// Makes the heap an image that another process can map (see [`Config::image`]), and returns its addresses.
+    ///
+    /// # Safety
+    /// The world must have been stopped since a full collection.
+    pub unsafe fn freeze(&self) -> std::ops::Range<usize> {
+        let spaces = &mut self.lock().spaces;
+        assert!(spaces.used() == spaces.old.used(), "an image has no young objects");
+        spaces.seal()
+    }
+
     pub fn usage(&self) -> Usage {
         let state = self.lock();
         let spaces = state.usage();
@@ -273,6 +283,7 @@ impl State {
         let old_is_due = self.spaces.old.used().saturating_add(large) > self.policy.old_limit;
         // SAFETY: the caller stopped the world, and each collection leaves the heap sound for the next.
         unsafe {
+            self.spaces.starts.load();
             self.check("before a collection", roots);
             if request.kind == Kind::Young && !old_is_due {
                 self.collect_young(request, roots, &mut outcome);

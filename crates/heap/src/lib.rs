@@ -1,12 +1,15 @@
 //! The Java heap: allocation, and a precise, moving, generational collector that sees only shapes and roots.
 //!
 //! ```text
-//! BASE | null guard | old generation | survivor 0 | eden | survivor 1 |
+//! BASE | null guard | image, old generation | survivor 0 | eden | survivor 1 |
 //! ```
 //!
 //! The old generation reserves addresses for the whole maximum size, and [`policy`] keeps the sum of all spaces below
 //! that size. So everything that is young always fits in the old generation: promotion cannot fail, and live data can
 //! fill the heap. Eden lies between the survivor spaces so that the part being collected is one range of addresses.
+//!
+//! An image is a start of the old generation that an earlier process saved. Its objects never move. Only a full
+//! collection reads them all, and it turns the dead ones into gaps.
 //!
 //! Collections stop the world. They run on the calling thread, and take on helpers when they last: see [`gang`].
 
@@ -27,6 +30,7 @@ mod verify;
 
 use std::time::Duration;
 
+use dewar_layout::space::{BASE, NULL_GUARD};
 use dewar_layout::{MetaOffset, Ref, RefSlot};
 
 pub use cards::{mark_card, mark_cards};
@@ -39,10 +43,16 @@ pub const MIN_SIZE: usize = 2 << 20;
 /// The largest maximum size: what 32-bit references reach, less room for the young generation.
 pub const MAX_SIZE: usize = 31 << 30;
 
+/// Where the old generation, and so an image, starts.
+pub const IMAGE_START: usize = BASE + NULL_GUARD;
+
 /// Sizes are in bytes.
 #[derive(Clone, Debug)]
 pub struct Config {
     pub max: usize,
+    /// The size of a range from [`Heap::freeze`], which the caller maps at [`IMAGE_START`] before it uses the heap. It
+    /// does not count towards any other size.
+    pub image: usize,
     /// The heap may grow to this size without a full collection.
     pub initial: usize,
     /// The young generation is smaller than this only when the heap is nearly full.
@@ -70,6 +80,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             max: 256 << 20,
+            image: 0,
             initial: 0,
             min_young: None,
             max_young: None,

@@ -64,7 +64,7 @@ impl Policy {
             return Err("Initial heap size set to a larger value than the maximum heap size".into());
         }
         let max_young = config.max_young.unwrap_or((max / 3).max(config.min_young.unwrap_or(0)));
-        let max_young = max_young.clamp(SMALLEST_YOUNG, max / 2).min(room_for_young(max));
+        let max_young = max_young.clamp(SMALLEST_YOUNG, max / 2).min(room_for_young(max + config.image));
         let young = config.min_young.unwrap_or(FIRST_YOUNG).clamp(SMALLEST_YOUNG, max_young);
         let min_young = if config.min_young.is_none() && config.pause_goal.is_some() { young.min(MB) } else { young };
         let max_tenuring = config.max_tenuring.unwrap_or(DEFAULT_MAX_TENURING);

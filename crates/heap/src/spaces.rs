@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use dewar_layout::space::{BASE, NULL_GUARD, REF_SHIFT};
 
+use crate::IMAGE_START;
 use crate::cards::{Cards, ObjectStarts};
 use crate::mapping::{HUGE_PAGE, Mapping};
-use crate::object::{Object, gap_at};
+use crate::object::{Object, gap_at, make_gap};
 
 /// The copying loop moves whole blocks of this size, so it reads and writes up to this far beyond an object.
 pub const COPY_BLOCK: usize = 32;
@@ -23,6 +24,8 @@ pub fn room_for_young(max: usize) -> usize {
 #[derive(Clone, Debug)]
 pub struct Space {
     pub start: usize,
+    /// The end of the part that is permanent and counts as no use: the image. In other spaces, `start`.
+    pub floor: usize,
     pub top: usize,
     /// The end of the reserved addresses.
     pub end: usize,
@@ -31,12 +34,13 @@ pub struct Space {
 }
 
 impl Space {
-    fn new(start: usize, size: usize) -> Self {
-        Self { start, top: start, end: start + (size + COPY_BLOCK).next_multiple_of(HUGE_PAGE), touched: start }
+    fn new(start: usize, image: usize, size: usize) -> Self {
+        let (floor, end) = (start + image, start + (image + size + COPY_BLOCK).next_multiple_of(HUGE_PAGE));
+        Self { start, floor, top: floor, end, touched: floor }
     }
 
     pub fn used(&self) -> usize {
-        self.top - self.start
+        self.top - self.floor
     }
 
     pub fn objects(&self) -> Range<usize> {
@@ -69,17 +73,17 @@ pub struct Spaces {
 }
 
 impl Spaces {
-    pub fn map(old: usize, eden: usize, survivor: usize) -> io::Result<Self> {
-        let old = Space::new(BASE + NULL_GUARD, old);
-        let from = Space::new(old.end, survivor);
-        let eden = Space::new(from.end, eden);
-        let to = Space::new(eden.end, survivor);
+    pub fn map(image: usize, old: usize, eden: usize, survivor: usize) -> io::Result<Self> {
+        let old = Space::new(IMAGE_START, image, old);
+        let from = Space::new(old.end, 0, survivor);
+        let eden = Space::new(from.end, 0, eden);
+        let to = Space::new(eden.end, 0, survivor);
         let memory = Mapping::at(old.start, to.end - old.start)?;
         // A program that stays within the first huge page of each space is better off with small ones.
         for space in [&old, &from, &eden, &to] {
-            memory.prefer_huge_pages(space.start + HUGE_PAGE..space.end);
+            memory.prefer_huge_pages((space.floor + HUGE_PAGE).next_multiple_of(HUGE_PAGE).min(space.end)..space.end);
         }
-        let (cards, starts) = (Cards::map()?, ObjectStarts::new(old.end)?);
+        let (cards, starts) = (Cards::map()?, ObjectStarts::new(old.end, old.start..old.floor)?);
         Ok(Self { old, eden, from, to, cards, starts, memory, _guard: Mapping::guard(BASE, NULL_GUARD)? })
     }
 
@@ -111,12 +115,26 @@ impl Spaces {
         (address, dirty)
     }
 
+    /// Ends the old generation on a page boundary, with a gap that holds its table of object starts.
+    pub fn seal(&mut self) -> Range<usize> {
+        let size = ObjectStarts::size_with_table(self.old.top - self.old.start + size_of::<u64>());
+        let gap = self.old.top..self.old.start + size;
+        assert!(gap.end <= self.old.end, "the heap is too full for an image");
+        self.claim_old(gap.len());
+        // SAFETY: the gap has just been claimed, and is large enough for its header and the table.
+        unsafe {
+            make_gap(gap);
+            self.starts.save(self.old.objects());
+        }
+        self.old.objects()
+    }
+
     /// Gives back the pages beyond each space's objects and the capacity given for it.
     pub fn trim(&mut self, old: usize, eden: usize, survivor: usize) {
         for (space, capacity) in
             [(&mut self.old, old), (&mut self.eden, eden), (&mut self.from, survivor), (&mut self.to, survivor)]
         {
-            let keep = (space.top.max(space.start + capacity) + COPY_BLOCK).next_multiple_of(HUGE_PAGE);
+            let keep = (space.top.max(space.floor + capacity) + COPY_BLOCK).next_multiple_of(HUGE_PAGE);
             if keep < space.touched {
                 // SAFETY: no object lies beyond `top`.
                 unsafe { self.memory.discard(keep..space.touched.next_multiple_of(HUGE_PAGE)) };
@@ -128,7 +146,7 @@ impl Spaces {
     /// Has the system provide the pages of these capacities now.
     pub fn touch(&self, old: usize, eden: usize, survivor: usize) {
         for (space, capacity) in [(&self.old, old), (&self.eden, eden), (&self.from, survivor), (&self.to, survivor)] {
-            self.memory.populate(space.start..space.start + capacity);
+            self.memory.populate(space.floor..space.floor + capacity);
         }
     }
 

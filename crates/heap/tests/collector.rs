@@ -319,6 +319,42 @@ fn the_dense_part_of_the_old_generation_is_swept_and_the_rest_compacted() {
 }
 
 #[test]
+fn an_image_is_used_in_place_and_its_dead_objects_keep_nothing() {
+    let mut first = World::checked(16 * MB);
+    for _ in 0..5000 {
+        let object = first.make(Pair);
+        first.keep(object);
+    }
+    first.collect(Kind::Full);
+    // SAFETY: there is one thread, and the range is mapped.
+    let image = unsafe {
+        let range = first.heap.freeze();
+        std::slice::from_raw_parts(range.start as *const u8, range.len()).to_vec()
+    };
+    let (live, dead) = (first.root(4000), first.root(4999));
+    drop(first);
+
+    let mut world = World::new(Config { max: 2 * MB, image: image.len(), verify: true, ..Config::default() });
+    // SAFETY: the heap has reserved these addresses.
+    unsafe { (dewar_heap::IMAGE_START as *mut u8).copy_from(image.as_ptr(), image.len()) };
+    assert_eq!(world.heap.usage().used, 0);
+    let root = world.keep(live);
+    let [held_by_dead, held_by_live] = [dead, live].map(|holder| {
+        let object = world.make(Pair);
+        store(holder, 8, object);
+        world.refer(Weak, object)
+    });
+    world.collect(Kind::Young);
+    assert!(!world.referent(held_by_dead).is_null());
+    for _ in 0..2 {
+        world.collect(Kind::Full);
+        assert!(world.root(root) == live && world.referent(held_by_dead).is_null());
+        assert_eq!(field(live, 8), world.referent(held_by_live));
+        assert_eq!(world.heap.usage().used, 24 + 2 * 32);
+    }
+}
+
+#[test]
 fn a_pinned_object_stays_where_it_is() {
     let mut world = World::new(Config { pretenure: Some(1000), verify: true, ..Config::default() });
     let (_dead, old, young) = (world.make(Wide), world.make(Wide), world.make(Pair));

@@ -189,6 +189,7 @@ impl VmOptions {
         let positive = |size: usize| (size > 0).then_some(size);
         dewar_heap::Config {
             max: flags.max_heap_size,
+            image: 0,
             initial: flags.initial_heap_size,
             min_young: positive(flags.new_size),
             max_young: positive(flags.max_new_size).or_else(|| {

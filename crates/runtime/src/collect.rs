@@ -65,23 +65,34 @@ pub fn load_reference_classes(cx: &mut Cx) -> Throws<()> {
 
 /// Collects, while `threads` (all of them) cannot change.
 fn run(cx: &mut Cx, threads: &[&'static Thread], request: Request, cause: &str) -> Outcome {
+    run_then(cx, threads, request, cause, |_| ()).0
+}
+
+/// As [`run`], and then runs `work` before the world goes on.
+fn run_then<'s, T>(
+    cx: &mut Cx<'s>,
+    threads: &[&'static Thread],
+    request: Request,
+    cause: &str,
+    work: impl FnOnce(&mut Cx<'s>) -> T,
+) -> (Outcome, T) {
     static NUMBER: AtomicU64 = AtomicU64::new(0);
     let vm = vm();
     let start = Instant::now();
     let now_ms = (start - vm.started).as_millis() as i64;
-    let outcome = cx.with_stopped(threads, |cx| {
+    let (outcome, result) = cx.with_stopped(threads, |cx| {
         threads.iter().for_each(|thread| thread.retire_buffers());
         let roots = &mut VmRoots { threads, doubtful: Doubtful::default() };
         // SAFETY: the world is stopped, the buffers are retired, and `VmRoots` has every reference outside the heap.
         let outcome = unsafe { vm.heap.collect(Request { now_ms, ..request }, roots) };
         publish(&cx.scope(), &outcome, now_ms);
-        outcome
+        (outcome, work(cx))
     });
     let (number, pause) = (NUMBER.fetch_add(1, Ordering::Relaxed), if outcome.full { "Full" } else { "Young" });
     let [before, after, capacity] = [outcome.before, outcome.after, outcome.capacity].map(|bytes| bytes >> 20);
     let millis = start.elapsed().as_secs_f64() * 1e3;
     log::GC.write(format_args!("GC({number}) Pause {pause} ({cause}) {before}M->{after}M({capacity}M) {millis:.3}ms"));
-    outcome
+    (outcome, result)
 }
 
 static PENDING_LOCK: Mutex<()> = Mutex::new(());
@@ -177,6 +188,14 @@ pub fn collect(cx: &mut Cx, kind: Kind, cause: &str) {
 pub fn collect_thoroughly(cx: &mut Cx, cause: &str) {
     let request = Request { kind: Kind::Full, clear_soft: true, ..Request::default() };
     cx.with_threads(|cx, threads| run(cx, threads, request, cause));
+}
+
+/// Packs every strongly reachable object into an image, and gives `save` its addresses while the world is still stopped.
+pub fn freeze<'s, T>(cx: &mut Cx<'s>, save: impl FnOnce(&mut Cx<'s>, std::ops::Range<usize>) -> T) -> T {
+    let request = Request { kind: Kind::Full, clear_soft: true, ..Request::default() };
+    // SAFETY: the world has been stopped since the collection.
+    let save = |cx: &mut Cx<'s>| save(cx, unsafe { vm().heap.freeze() });
+    cx.with_threads(|cx, threads| run_then(cx, threads, request, "Image", save).1)
 }
 
 /// Moves a young object to the old generation, at the cost of a young collection.
