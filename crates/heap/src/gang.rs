@@ -40,7 +40,7 @@ pub struct Gang(pub Option<usize>);
 impl Gang {
     pub const SOLO: Self = Self(Some(1));
 
-    fn size(self) -> usize {
+    pub fn size(self) -> usize {
         static PROCESSORS: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
         self.0.unwrap_or_else(|| *PROCESSORS).clamp(1, MOST_WORKERS)
     }

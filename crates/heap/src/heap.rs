@@ -215,6 +215,11 @@ impl Heap {
         }
     }
 
+    /// The most threads that collect together.
+    pub fn workers(&self) -> usize {
+        self.lock().gang.size()
+    }
+
     /// Starts the peak use of eden (0), the survivor space (1) or the old generation (2) afresh.
     pub fn reset_peak(&self, space: usize) {
         let SpacesUsage { eden, survivor, old } = &mut self.lock().peak;

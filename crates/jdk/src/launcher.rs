@@ -35,9 +35,7 @@ pub fn main() -> ! {
     let builder =
         std::thread::Builder::new().stack_size(crate::lang::thread::stack_size(options.flags.thread_stack_size << 10));
     match builder.spawn(move || exit::halt(run(&line, options, home))) {
-        Ok(_) => loop {
-            std::thread::park();
-        },
+        Ok(_) => platform::signals::dispatch(),
         Err(error) => refuse(&Error::Initialisation(format!("Cannot create the main thread: {error}"))),
     }
 }

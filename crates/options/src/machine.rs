@@ -1,6 +1,7 @@
 //! How much memory and how many processors this process may use.
 
-use std::fs::read_to_string;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 /// The machine's memory in bytes, or the control group's limit if `contained` and that is lower.
@@ -65,6 +66,13 @@ impl ControlGroups {
             Some(quota.div_ceil(period.max(1)))
         })
     }
+}
+
+/// The kernel gives such a file in one read. The general function would make five system calls more, at start-up.
+fn read_to_string(file: impl AsRef<Path>) -> io::Result<String> {
+    let mut bytes = [0; 4096];
+    let length = File::open(file)?.read(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes[..length]).into_owned())
 }
 
 /// None for the spellings of "no limit", `max` and `-1`.

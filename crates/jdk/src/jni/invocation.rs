@@ -182,6 +182,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: &mut JavaVm, env: &mut Env, given: &In
     let options = VmOptions::parse(&arguments, home.version, given.ignore_unrecognized != 0, &process_environment);
     match options.and_then(|options| create(options, home)).inspect_err(report) {
         Ok(thread) => {
+            platform::signals::start_dispatcher();
             (*vm, *env) = (java_vm(), Env::of(thread));
             OK
         }

@@ -1,12 +1,13 @@
 //! The memory pools and the collectors.
 
+use std::ffi::c_char;
 use std::sync::OnceLock;
 
 use dewar_heap::{Collections, SpaceUsage, SpacesUsage};
 use dewar_runtime::memory::arena;
 use dewar_runtime::{Cx, Handle, Root, Throws, args, class, strings, throw, vm};
 
-use crate::declare::{Argument, Object};
+use crate::declare::{Argument, Env, Object};
 
 /// Monitoring tools recognise the pools by these words. The heap's come first.
 const POOLS: [&str; 4] = ["Eden Space", "Survivor Space", "Tenured Gen", "Metaspace"];
@@ -23,7 +24,7 @@ static MANAGER_BEANS: [OnceLock<Root>; MANAGERS.len()] = [const { OnceLock::new(
 /// What `MemoryUsage` takes for an unknown size, and a pool for "has no thresholds".
 const UNDEFINED: i64 = -1;
 
-/// `jmmGCStat`, as far as it is used.
+/// `jmmGCStat`.
 #[repr(C)]
 pub struct LastCollection {
     index: i64,
@@ -31,6 +32,19 @@ pub struct LastCollection {
     end_ms: i64,
     before: Object,
     after: Object,
+    extra_room: i32,
+    extra: Option<&'static mut i64>,
+    extra_count: i32,
+}
+
+/// `jmmExtAttributeInfo`: a name, a type's letter and a description.
+#[repr(C)]
+pub struct Extra(*const c_char, u8, *const c_char);
+
+/// The JDK requires a collector to have an attribute of its own.
+pub extern "C" fn describe_extra(_: Env, _: Object, extra: &mut Extra) -> i32 {
+    *extra = Extra(c"GcThreadCount".as_ptr(), b'I', c"The most threads that collect together".as_ptr());
+    1
 }
 
 fn bean<'s>(
@@ -149,6 +163,9 @@ natives!(
         // SAFETY: the JDK gives a `jmmGCStat`.
         let answer = unsafe { &mut *answer };
         answer.index = collections.count as i64;
+        if let Some(extra) = answer.extra.as_mut().filter(|_| answer.extra_room > 0) {
+            (**extra, answer.extra_count) = (vm().heap.workers() as i64, 1);
+        }
         let Some(last) = collections.last else { return Ok(()) };
         (answer.start_ms, answer.end_ms) = (last.start.as_millis() as i64, last.end.as_millis() as i64);
         for (array, spaces) in [(answer.before, last.before), (answer.after, last.after)] {

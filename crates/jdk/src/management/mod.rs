@@ -87,9 +87,10 @@ natives!(
             10 => memory::collections(cx, collector)?.count as i64,
             11 => uptime.as_millis() as i64,
             104 => flags::all().len() as i64,
-            109 | 401 => 0,
+            109 => 0,
             201 => std::process::id().into(),
             202 => machine::memory(vm().options.flags.use_container_support) as i64,
+            401 => 1,
             _ => -1,
         })
     }
@@ -147,7 +148,7 @@ extern "C" fn JVM_GetManagement(wanted: i32) -> *const usize {
             unsupported, // SetPoolSensor
             unsupported, // SetPoolThreshold
             GetPoolCollectionUsage,
-            nothing, // GetGCExtAttributeInfo
+            describe_extra,
             GetLastGCStat,
             GetThreadCpuTimeWithKind,
             GetThreadCpuTimesWithKind,

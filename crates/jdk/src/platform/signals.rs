@@ -59,18 +59,27 @@ pub fn install(options: &VmOptions) {
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
         swap_handler(signal, Some(ignore as *const () as usize), 0);
     }
-    let builder = std::thread::Builder::new().name("Signal Dispatcher".into()).stack_size(DISPATCHER_STACK);
-    if !options.flags.reduce_signal_usage && builder.spawn(dispatch).is_ok() {
+    if !options.flags.reduce_signal_usage {
         swap_handler(libc::SIGQUIT, Some(note as *const () as usize), 0);
     }
 }
 
-fn dispatch() {
+/// For an embedder, which has no thread to spare.
+pub fn start_dispatcher() {
+    let builder = std::thread::Builder::new().name("Signal Dispatcher".into()).stack_size(DISPATCHER_STACK);
+    if let Err(error) = builder.spawn(dispatch) {
+        eprintln!("Dewar warning: signals will not reach their handlers: {error}");
+    }
+}
+
+pub fn dispatch() -> ! {
     let mut thread = None;
-    for seen in 0u32.. {
+    let mut seen = 0u32;
+    loop {
         while ARRIVALS.load(SeqCst) == seen {
             let _ = futex::wait(&ARRIVALS, futex::Flags::PRIVATE, seen, None);
         }
+        seen = seen.wrapping_add(1);
         invocation::await_creation();
         thread = thread.or_else(|| invocation::attach(Some(b"Signal Dispatcher"), std::ptr::null(), true));
         let signal =
