@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use dewar_classfile::op::{self, Flow};
+use dewar_classfile::write::{CodeWriter, Table, words};
 use dewar_classfile::{descriptor, tag};
 
-use crate::{Class, Table, words};
+use crate::Class;
 
 struct Pass<'a> {
     class: &'a mut Class,
@@ -37,11 +38,10 @@ fn run<'t>(class: &mut Class, text: &'t str, labels: &HashMap<&str, u16>) -> (Ve
         }
     }
     let mut attributes = Table::default();
-    if pass.frames.count > 0 {
+    if !pass.frames.is_empty() {
         attributes.push(&pass.class.encode_attribute("StackMapTable", &pass.frames.encoded()));
     }
-    let length = (pass.code.len() as u32).to_be_bytes().to_vec();
-    ([words(&pass.limits), length, pass.code, pass.handlers.encoded(), attributes.encoded()].concat(), found)
+    (CodeWriter { code: pass.code, handlers: pass.handlers, attributes }.finish(pass.limits[0], pass.limits[1]), found)
 }
 
 fn number(token: &str) -> i32 {

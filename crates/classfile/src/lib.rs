@@ -20,6 +20,7 @@ mod instruction;
 mod member;
 pub mod mutf8;
 pub mod op;
+pub mod write;
 
 pub use attribute::{
     Attribute, Attributes, BootstrapMethod, EnclosingMethod, Indices, InnerClass, MethodParameter, RecordComponent,

@@ -107,6 +107,7 @@ flags! {
     PrintIR print_ir: bool = false, "Print the compiler's IR after each pass.";
     PrintCode print_code: bool = false, "Disassemble compiled code.";
     VerifyIR verify_ir: bool = false, "Check the compiler's IR after each pass.";
+    ExpandCallSites expand_call_sites: bool = true, "Link lambdas, string concatenation, record methods and pattern switches without the JDK's generators.";
     VerifyHeap verify_heap: bool = false, "Check the whole heap before and after each collection.";
     CollectEvery collect_every: usize = 0, "If positive, collect after every so many allocations.";
     PerfMap perf_map: bool = false, "Name generated code for Linux perf, in /tmp/perf-PID.map.";

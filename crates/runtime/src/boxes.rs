@@ -21,12 +21,23 @@ fn value_offset(class: &'static Class) -> u32 {
     class.field_named(b"value").expect("a box has a value").offset
 }
 
+/// The class that boxes a primitive type other than `void`.
+pub fn box_class(cx: &mut Cx, kind: BasicType) -> Throws<&'static Class> {
+    BOXES[BasicType::PRIMITIVES.iter().position(|&primitive| primitive == kind).expect("a primitive type")].load(cx)
+}
+
+/// The primitive type that a class boxes.
+pub fn box_kind(class: &'static Class) -> Option<BasicType> {
+    let is_it = |known: &KnownClass| known.name().as_bytes() == class.name();
+    Some(BasicType::PRIMITIVES[BOXES.iter().position(is_it)?])
+}
+
 /// A new box of the type `kind` around a primitive. A reference is its own box, and that of `void` is null.
 pub fn boxed<'s>(cx: &mut Cx<'s>, kind: BasicType, value: Value<'s>) -> Throws<Option<Handle<'s>>> {
-    let Some(index) = BasicType::PRIMITIVES.iter().position(|&primitive| primitive == kind) else {
+    if kind.primitive_size().is_none() {
         return Ok(if let Value::Ref(object) = value { object } else { None });
-    };
-    let class = BOXES[index].load(cx)?;
+    }
+    let class = box_class(cx, kind)?;
     let object = cx.new_object(class)?;
     object.set_value(cx, value_offset(class), kind, value);
     Ok(Some(object))
@@ -35,7 +46,7 @@ pub fn boxed<'s>(cx: &mut Cx<'s>, kind: BasicType, value: Value<'s>) -> Throws<O
 /// The type and the content of a box; `None` for any other object.
 pub fn unboxed<'s>(cx: &Cx<'s>, object: Handle) -> Option<(BasicType, Value<'s>)> {
     let class = object.class(cx);
-    let kind = BasicType::PRIMITIVES[BOXES.iter().position(|known| known.loaded() == Some(class))?];
+    let kind = box_kind(class)?;
     Some((kind, object.get_value(cx, value_offset(class), kind)))
 }
 

@@ -52,6 +52,10 @@ impl KnownClass {
         Self { name, class: AtomicMeta::none() }
     }
 
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
     #[inline]
     pub fn loaded(&self) -> Option<&'static Class> {
         self.class.get().or_else(|| Some(self.class.set_once(globals().boot_loader().find(self.name.as_bytes())?)))

@@ -63,5 +63,10 @@ pub fn verify<E: Environment>(class: ClassFile, env: &mut E) -> Result<(), Error
             outcome => return outcome,
         }
     }
+    infer(class, env)
+}
+
+/// As [`verify`], by type inference whatever the class's version.
+pub fn infer<E: Environment>(class: ClassFile, env: &mut E) -> Result<(), Error<E::Error>> {
     Verifier::new(class, env, Mode::Inference).run()
 }

@@ -130,6 +130,10 @@ fn component_object<'s>(cx: &mut Cx<'s>, record: &'static Class, component: Reco
     } {}))
 }
 
+fn is_listed(class: &Class, flags: u16, public_only: bool) -> bool {
+    (!public_only || flags & access::PUBLIC != 0) && !(class.is_expanded() && flags & access::STATIC != 0)
+}
+
 fn declared_executables<'s>(
     cx: &mut Cx<'s>,
     class: &'static Class,
@@ -138,7 +142,7 @@ fn declared_executables<'s>(
     is_chosen: impl Fn(&Method) -> bool,
 ) -> Throws<Handle<'s>> {
     link::link(cx, class)?;
-    let chosen = class.methods().iter().filter(|it| (!public_only || it.is(access::PUBLIC)) && is_chosen(it));
+    let chosen = class.methods().iter().filter(|it| is_listed(class, it.flags(), public_only) && is_chosen(it));
     cx.new_array_from(element, Vec::from_iter(chosen), |cx, method| method_object(cx, method).map(Some))
 }
 
@@ -150,7 +154,7 @@ natives!(
     #[export(JVM_GetClassDeclaredFields)]
     fn declared_fields<'s>(cx: &mut Cx<'s>, class: &'static Class, public_only: bool) -> Throws<Handle<'s>> {
         link::link(cx, class)?;
-        let chosen = Vec::from_iter(class.fields().iter().filter(|field| !public_only || field.is(access::PUBLIC)));
+        let chosen = Vec::from_iter(class.fields().iter().filter(|field| is_listed(class, field.flags, public_only)));
         let element = class!(cx, FIELD)?;
         cx.new_array_from(element, chosen, |cx, field| field_object(cx, field).map(Some))
     }

@@ -34,13 +34,24 @@ pub struct Definition<'a> {
     pub hidden: Option<Hidden<'a>>,
     /// The VM is loading the class, so it is no error if another thread defines it first.
     pub by_vm: bool,
+    /// The VM wrote the class, for a call site.
+    pub expanded: bool,
 }
 
 impl Definition<'_> {
     /// The defaults: no bytes, in the boot loader.
     pub fn new() -> Self {
         let loader = globals().boot_loader();
-        Self { loader, name: None, bytes: &[], protection_domain: None, source: None, hidden: None, by_vm: false }
+        Self {
+            loader,
+            name: None,
+            bytes: &[],
+            protection_domain: None,
+            source: None,
+            hidden: None,
+            by_vm: false,
+            expanded: false,
+        }
     }
 
     fn is_from_jdk(&self) -> bool {
@@ -59,7 +70,7 @@ pub const VERSION_BASE: u32 = 44;
 
 pub fn define(cx: &mut Cx, definition: Definition) -> Throws<&'static Class> {
     let cx = &mut cx.scope();
-    let (vm, trusted) = (vm(), definition.is_from_jdk());
+    let (vm, trusted) = (vm(), definition.is_from_jdk() || definition.expanded);
     let max_major = (vm.feature + VERSION_BASE) as u16;
     let options = ParseOptions { max_major, preview: vm.options.enable_preview || trusted, trusted };
     let index = dewar_classfile::parse(definition.bytes, &options)
@@ -187,7 +198,9 @@ fn derive(cx: &mut Cx, definition: &Definition, file: ClassFile, supertypes: &Su
     class.vtable = MetaSlice::of(table);
     class.header.traits = traits_of(class, definition);
     let is_magic = loader.is_boot() && name == b"jdk/internal/reflect/MagicAccessorImpl";
-    class.unchecked = is_magic || parent.is_some_and(|parent| parent.unchecked && may_be_accessor(cx, loader));
+    class.expanded = definition.expanded;
+    class.unchecked =
+        is_magic || class.expanded || parent.is_some_and(|parent| parent.unchecked && may_be_accessor(cx, loader));
     class.trusted = loader.is_boot() || definition.is_from_jdk() || class.unchecked;
     let class = &*class;
     class.pool()[usize::from(file.this_class())].store(own.offset().0, Ordering::Relaxed);

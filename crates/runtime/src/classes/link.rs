@@ -37,7 +37,7 @@ fn link_now(cx: &mut Cx, class: &'static Class) -> Throws<()> {
         link(cx, supertype)?;
     }
     let flags = &vm().options.flags;
-    if !class.unchecked
+    if (!class.unchecked || class.expanded)
         && if class.trusted { flags.bytecode_verification_local } else { flags.bytecode_verification_remote }
     {
         verify::verify(cx, class)?;

@@ -37,7 +37,9 @@ impl Environment for Surroundings<'_, '_> {
 }
 
 pub(super) fn verify(cx: &mut Cx, class: &'static Class) -> Throws<()> {
-    dewar_verifier::verify(class.file(), &mut Surroundings { cx, class }).map_err(|error| match error {
+    // The VM writes no stack maps.
+    let verify = if class.is_expanded() { dewar_verifier::infer } else { dewar_verifier::verify };
+    verify(class.file(), &mut Surroundings { cx, class }).map_err(|error| match error {
         Error::Verify(message) => throw!(cx, VerifyError, "{message}"),
         Error::ClassFormat(message) => throw!(cx, ClassFormatError, "{message}"),
         Error::Load(thrown) => thrown,

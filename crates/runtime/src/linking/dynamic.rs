@@ -8,11 +8,12 @@ use dewar_layout::method::EntryKind;
 use dewar_layout::{MetaOffset, Ref};
 
 use super::sites::Linkage;
-use super::{access, members, resolve};
+use super::{access, expand, members, resolve};
 use crate::classes::{init, load};
 use crate::memory::table::hash_bytes;
 use crate::{
-    Class, Cx, Handle, Loader, Meta, Method, Throws, Value, args, class, exceptions, field, globals, strings, throw, vm,
+    Class, Cx, Handle, Loader, Meta, Method, Thrown, Throws, Value, args, class, exceptions, field, globals, strings,
+    throw, vm,
 };
 
 /// Calls a static method of `MethodHandleNatives` that returns an object. No JDK overloads these.
@@ -81,7 +82,7 @@ pub fn intrinsic(class: &'static Class, name: &[u8], signature: &[u8]) -> Option
 }
 
 /// The class of a field or return descriptor as `user` sees it, which must be accessible to it.
-fn accessible_type(
+pub(super) fn accessible_type(
     cx: &mut Cx,
     loader: &'static Loader,
     user: Option<&'static Class>,
@@ -174,18 +175,16 @@ fn bootstrap<'s>(
         }
         upcall(cx, if appendix.is_some() { "linkCallSite" } else { "linkDynamicConstant" }, &values)
     };
-    run().map_err(|thrown| match cx.exception_is("java/lang/Error") {
-        true => thrown,
-        false => {
-            let cause = cx.take_exception();
-            exceptions::throw_with_cause(
-                cx,
-                "java/lang/BootstrapMethodError",
-                Some("bootstrap method initialization exception"),
-                cause,
-            )
-        }
-    })
+    run().map_err(|_| bootstrap_failure(cx))
+}
+
+/// Makes the pending exception an error, if it is not one.
+fn bootstrap_failure(cx: &mut Cx) -> Thrown {
+    if cx.exception_is("java/lang/Error") {
+        return Thrown;
+    }
+    let (cause, message) = (cx.take_exception(), "bootstrap method initialization exception");
+    exceptions::throw_with_cause(cx, "java/lang/BootstrapMethodError", Some(message), cause)
 }
 
 /// Calls `link` with a box for the appendix, and records the `MemberName` that it gives.
@@ -206,6 +205,9 @@ fn linkage<'s>(
 
 pub(super) fn link_call_site(cx: &mut Cx, user: &'static Class, index: u16) -> Throws<&'static Linkage> {
     let Constant::InvokeDynamic(dynamic) = user.file().constant(index) else { unreachable!("checked with the format") };
+    if let Some(expanded) = expand::link(cx, user, dynamic).map_err(|_| bootstrap_failure(cx))? {
+        return Ok(expanded);
+    }
     linkage(cx, user, |cx, appendix| bootstrap(cx, user, index, dynamic, Some(appendix)))
 }
 

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod dynamic;
+mod expand;
 pub mod invoke;
 pub mod members;
 pub mod resolve;

@@ -45,6 +45,12 @@ pub fn class(cx: &mut Cx, user: &'static Class, index: u16) -> Throws<&'static C
     Ok(settle(user, index, class))
 }
 
+/// Resolves a constant of a class that the VM has written to the class that it had in mind.
+pub(super) fn preset_class(user: &'static Class, index: u16, class: &'static Class) {
+    assert!(user.file().tag(index) == tag::CLASS, "a constant of another kind");
+    settle(user, index, class);
+}
+
 pub fn known_class(cx: &Cx, user: &'static Class, index: u16) -> Option<&'static Class> {
     resolved(user, index, &[tag::CLASS]).or_else(|| {
         let class = load::find_loaded(user.loader(), user.file().class_name(index))?;
