@@ -17,7 +17,7 @@ fn main() {
     let start = String::from_utf8_lossy(&start.stdout);
 
     let script = format!("-Wl,--version-script={}", map.display());
-    for argument in ["-shared", "-Wl,-soname,libjvm.so", "-Wl,-e,_start", &script, start.trim()] {
+    for argument in ["-shared", "-Wl,--build-id", "-Wl,-soname,libjvm.so", "-Wl,-e,_start", &script, start.trim()] {
         println!("cargo:rustc-link-arg-bin=dewar={argument}");
     }
     println!("cargo:rerun-if-changed=build.rs");

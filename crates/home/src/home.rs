@@ -97,7 +97,7 @@ impl Home {
         self.libraries().join(format!("lib{name}.so"))
     }
 
-    pub(crate) fn modules(&self) -> PathBuf {
+    pub fn modules(&self) -> PathBuf {
         self.libraries().join("modules")
     }
 }

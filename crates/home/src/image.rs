@@ -11,7 +11,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use memmap2::Mmap;
+use dewar_layout::space::JDK_CLASSES;
+use rustix::mm::{MapFlags, ProtFlags, mmap};
 
 use crate::{Home, Library};
 
@@ -59,14 +60,29 @@ fn hash(parts: &[&[u8]], seed: u32) -> usize {
     (bytes.fold(seed, |hash, &byte| hash.wrapping_mul(HASH_MULTIPLIER) ^ u32::from(byte)) & 0x7fff_ffff) as usize
 }
 
+/// Maps the file where metadata can name its classes, if it fits and those addresses are free.
+fn map(file: &File) -> std::io::Result<&'static [u8]> {
+    let length = file.metadata()?.len() as usize;
+    let wish = if length <= JDK_CLASSES.size { JDK_CLASSES.address() } else { 0 };
+    // SAFETY: the address is only a hint, and an installed JDK's files are replaced, never rewritten in place.
+    unsafe {
+        let start = mmap(wish as *mut _, length, ProtFlags::READ, MapFlags::SHARED, file, 0)?;
+        Ok(std::slice::from_raw_parts(start.cast(), length))
+    }
+}
+
 impl Image {
+    /// Whether the file lies at the start of [`JDK_CLASSES`].
+    pub fn is_in_place(&self) -> bool {
+        self.redirect.as_ptr() as usize == JDK_CLASSES.address() + HEADER_SIZE
+    }
+
     /// The file stays mapped until the process ends.
     pub fn open(home: &Home) -> Result<Self, String> {
         let file = home.modules();
-        // SAFETY: an installed JDK's files are replaced, never rewritten in place.
-        let mapping = File::open(&file).and_then(|file| unsafe { Mmap::map(&file) });
+        let mapping = File::open(&file).and_then(|file| map(&file));
         let mapping = mapping.map_err(|error| format!("Cannot read {}: {error}", file.display()))?;
-        Self::split(Box::leak(Box::new(mapping)), home).ok_or_else(|| format!("{} is damaged", file.display()))
+        Self::split(mapping, home).ok_or_else(|| format!("{} is damaged", file.display()))
     }
 
     fn split(bytes: &'static [u8], home: &Home) -> Option<Self> {

@@ -69,6 +69,11 @@ impl BootSource {
         self.image.module_of(package)
     }
 
+    /// Whether the JDK's classes are mapped where saved metadata expects them.
+    pub fn is_in_place(&self) -> bool {
+        self.image.is_in_place()
+    }
+
     /// Adds a directory or jar to the end of the boot class path.
     pub fn append(&self, path: &Path) {
         if let Ok(mut appended) = self.appended.write() {

@@ -7,10 +7,10 @@ use dewar_options::VmOptions;
 use dewar_runtime::classes::{init, load, mirror};
 use dewar_runtime::linking::dynamic;
 use dewar_runtime::{
-    BootClass, Cx, Hooks, Thread, Throws, Vm, args, class, collect, exceptions, field, globals, method, strings,
+    BootClass, Cx, Hooks, Thread, Throws, Vm, args, class, collect, exceptions, field, globals, log, method, strings,
 };
 
-use crate::{lang, native_call};
+use crate::{image, lang, native_call};
 
 struct Jdk {
     home: Home,
@@ -47,13 +47,16 @@ pub fn create(options: VmOptions, home: Home) -> Result<&'static Thread, String>
     let source = BootSource::open(&home, &options.patches, &options.boot_class_path_append)?;
     let libjava = Library::open(&home.library("java"))?;
     let hooks = Hooks { stubs: dewar_engine::stubs(), read_boot_class, call_native: native_call::call };
-    Vm::create(options, home.version, hooks)?;
+    log::open(&options)?;
+    let store = if image::is_making() { None } else { dewar_cache::open(&options, &home.modules()) };
+    let saved = store.and_then(|store| image::find(store, &options, &home, &source));
+    Vm::create(options, home.version, hooks, saved.as_ref().map(|saved| saved as _))?;
     JDK.get_or_init(|| Jdk { home, source, libjava });
     dewar_engine::jit::start()?;
 
     let thread = Thread::attach();
     thread.jni_functions.set(crate::jni::table());
-    thread.enter(|cx| match start(cx) {
+    thread.enter(|cx| match saved.map_or_else(|| start(cx), |saved| image::restore(cx, &saved).map(|()| true)) {
         Ok(true) => Ok(thread),
         // The JDK has said why the module system did not start.
         Ok(false) => std::process::exit(1),
@@ -62,7 +65,7 @@ pub fn create(options: VmOptions, home: Home) -> Result<&'static Thread, String>
 }
 
 /// The pending exception with its trace and causes. The JDK may be in no state to print it.
-fn describe_failure(cx: &mut Cx) -> String {
+pub(crate) fn describe_failure(cx: &mut Cx) -> String {
     let mut lines = Vec::new();
     let mut next = cx.take_exception();
     while let Some(exception) = next.filter(|_| lines.len() < 1000) {
@@ -80,7 +83,7 @@ fn describe_failure(cx: &mut Cx) -> String {
     lines.join("\n")
 }
 
-fn initialise(cx: &mut Cx, names: &[&str]) -> Throws<()> {
+pub(crate) fn initialise(cx: &mut Cx, names: &[&str]) -> Throws<()> {
     names.iter().try_for_each(|name| {
         let class = load::load(cx, globals().boot_loader(), name.as_bytes())?;
         init::initialise(cx, class)

@@ -17,6 +17,7 @@ const FAILURE: i32 = 1;
 
 /// Runs the command line, and ends the process.
 pub fn main() -> ! {
+    crate::image::make_if_asked();
     let home = Home::find().unwrap_or_else(|message| refuse(&Error::Launcher(message)));
     let mut line = CommandLine::parse(std::env::args_os().skip(1).collect(), home.version, &process_environment)
         .unwrap_or_else(|error| refuse(&error));

@@ -5,6 +5,7 @@
 pub mod declare;
 pub mod boot;
 mod classes;
+mod image;
 mod jni;
 mod lang;
 pub mod launcher;

@@ -8,8 +8,8 @@ use dewar_classfile::{BasicType, descriptor, mutf8};
 use dewar_runtime::frames::{Arguments, argument_slots};
 use dewar_runtime::{Cx, Method, Throws, Value, args, method, strings, throw, vm};
 
-use crate::boot;
 use crate::declare::{Env, Object, find_builtin};
+use crate::{boot, image};
 
 /// `Hooks::call_native`.
 pub fn call(cx: &mut Cx, method: &'static Method, arguments: Arguments) -> Throws<u64> {
@@ -21,6 +21,9 @@ pub fn call(cx: &mut Cx, method: &'static Method, arguments: Arguments) -> Throw
     if function == 0 {
         function = find(&mut cx.scope(), method)?;
         state.jni_function.store(function, Ordering::Release);
+    }
+    if image::is_making() {
+        image::note_native_call(method, arguments);
     }
     call_jni(cx, method, function, arguments)
 }

@@ -55,6 +55,10 @@ impl Region {
         self.start.address()
     }
 
+    pub const fn addresses(self) -> std::ops::Range<usize> {
+        self.address()..self.address() + self.size
+    }
+
     pub const fn contains(self, address: usize) -> bool {
         address.wrapping_sub(self.address()) < self.size
     }
@@ -79,4 +83,10 @@ pub const CODE: Region = ROOTS.below(256 * MB);
 pub const CODE_DATA: Region = CODE.below(64 * MB);
 
 /// The class loaders' arenas.
-pub const METADATA: Region = CODE_DATA.below(1500 * MB);
+pub const METADATA: Region = CODE_DATA.below(900 * MB);
+
+/// Where the JDK's `lib/modules` is mapped if it fits, so that metadata can name its class files without copying them.
+pub const JDK_CLASSES: Region = METADATA.below(300 * MB);
+
+/// Where the cache's packs are mapped while they fit, for the same reason.
+pub const PACKS: Region = JDK_CLASSES.below(300 * MB);

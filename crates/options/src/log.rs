@@ -1,4 +1,4 @@
-//! `-Xlog:selections:output:decorators:options`, of which Dewar writes the tags `gc` and `class+load`.
+//! `-Xlog:selections:output:decorators:options`, of which Dewar writes the tags `gc`, `class+load` and `cache`.
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LogTarget {
@@ -47,6 +47,7 @@ pub struct Log {
     pub decorators: Vec<Decorator>,
     pub gc: bool,
     pub class_load: bool,
+    pub cache: bool,
 }
 
 impl Log {
@@ -65,7 +66,7 @@ impl Log {
             decorators.split(',').filter(|&name| name != "none").map(named).collect::<Option<_>>()?;
         decorators.sort();
 
-        let mut log = Self { target, decorators, gc: false, class_load: false };
+        let mut log = Self { target, decorators, gc: false, class_load: false, cache: false };
         let mut unwritten = Vec::new();
         for selection in selections.split(',') {
             let (tags, level) = selection.split_once('=').unwrap_or((selection, "info"));
@@ -75,7 +76,8 @@ impl Log {
                 _ => return None,
             };
             match tags {
-                "all" => (log.gc, log.class_load) = (on, on),
+                "all" => (log.gc, log.class_load, log.cache) = (on, on, on),
+                "cache" | "cache*" => log.cache = on,
                 "gc" | "gc*" => log.gc = on,
                 "class+load" | "class+load*" | "class*" => log.class_load = on,
                 _ if on => unwritten.push(tags),

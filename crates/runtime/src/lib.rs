@@ -34,4 +34,4 @@ pub use memory::arena::{AtomicMeta, Meta, MetaSlice};
 pub use memory::handle::{Handle, Primitive, Slot};
 pub use memory::roots::{Root, Strength};
 pub use threads::thread::Thread;
-pub use vm::{BootClass, GLOBALS, Globals, Hooks, MethodHandleOffsets, Stubs, Vm, globals, try_vm, vm};
+pub use vm::{BootClass, GLOBALS, Globals, Hooks, MethodHandleOffsets, Snapshot, Stubs, Vm, globals, try_vm, vm};

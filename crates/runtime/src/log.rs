@@ -6,11 +6,11 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use dewar_options::{Decorator, Log, LogTarget, VmOptions};
 
-use crate::vm;
+type Output = (Log, Option<File>);
 
 /// A kind of message.
 pub struct Topic {
@@ -23,18 +23,21 @@ pub static GC: Topic = Topic { tags: "gc", is_wanted: |log| log.gc, on: AtomicBo
 pub static CLASS_LOAD: Topic =
     Topic { tags: "class,load", is_wanted: |log| log.class_load, on: AtomicBool::new(false) };
 
-/// For each of the options' logs, its file if it has one.
-static FILES: OnceLock<Vec<Option<File>>> = OnceLock::new();
+pub static CACHE: Topic = Topic { tags: "cache", is_wanted: |log| log.cache, on: AtomicBool::new(false) };
 
-pub(crate) fn open(options: &VmOptions) -> Result<(), String> {
+/// When the logs were opened, and each with its file if it has one.
+static OUTPUTS: OnceLock<(Instant, Vec<Output>)> = OnceLock::new();
+
+pub fn open(options: &VmOptions) -> Result<(), String> {
     let open = |log: &Log| {
         let LogTarget::File(name) = &log.target else { return Ok(None) };
         let started = calendar(since_epoch(), false, c"%Y-%m-%d_%H-%M-%S");
         let name = name.replace("%p", &std::process::id().to_string()).replace("%t", &started);
         File::create(&name).map(Some).map_err(|error| format!("Error opening log file '{name}': {error}"))
     };
-    let files = options.logs.iter().map(open).collect::<Result<_, _>>()?;
-    FILES.get_or_init(|| files);
+    let outputs = options.logs.iter().map(|log| open(log).map(|file| (log.clone(), file))).collect::<Result<_, _>>()?;
+    OUTPUTS.get_or_init(|| (Instant::now(), outputs));
+    CACHE.on.store(options.logs.iter().any(|log| log.cache), Relaxed);
     GC.on.store(options.verbose_gc, Relaxed);
     CLASS_LOAD.on.store(options.verbose_class, Relaxed);
     Ok(())
@@ -55,8 +58,8 @@ impl Topic {
     /// A topic that was switched on while the program ran goes to standard output. A full disk loses the message.
     #[cold]
     fn write_everywhere(&self, message: fmt::Arguments) {
-        let files = FILES.get().into_iter().flatten();
-        let mut outputs = vm().options.logs.iter().zip(files).filter(|(log, _)| (self.is_wanted)(log)).peekable();
+        let outputs = OUTPUTS.get().into_iter().flat_map(|(_, outputs)| outputs);
+        let mut outputs = outputs.filter(|(log, _)| (self.is_wanted)(log)).peekable();
         if outputs.peek().is_none() {
             let line = self.line(&[Decorator::Uptime, Decorator::Level, Decorator::Tags], message);
             let _ = io::stdout().write_all(line.as_bytes());
@@ -72,7 +75,7 @@ impl Topic {
     }
 
     fn line(&self, decorators: &[Decorator], message: fmt::Arguments) -> String {
-        let (now, uptime) = (since_epoch(), vm().started.elapsed());
+        let (now, uptime) = (since_epoch(), OUTPUTS.get().map_or(Duration::ZERO, |(opened, _)| opened.elapsed()));
         let time = |utc| {
             let (day, zone) = (calendar(now, utc, c"%Y-%m-%dT%H:%M:%S"), calendar(now, utc, c"%z"));
             format!("{day}.{:03}{zone}", now.subsec_millis())

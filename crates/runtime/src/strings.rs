@@ -111,3 +111,8 @@ pub fn intern_mutf8<'s>(cx: &mut Cx<'s>, text: &[u8]) -> Throws<Handle<'s>> {
         None => from_chars(cx, chars).map(|string| intern(cx, string)),
     })
 }
+
+/// Every interned string.
+pub fn interned<'s>(cx: &Cx<'s>) -> Vec<Handle<'s>> {
+    globals().strings.lock().values().filter_map(|root| root.get(cx)).collect()
+}

@@ -48,6 +48,17 @@ pub struct Hooks {
     pub call_native: fn(&mut Cx, &'static Method, crate::frames::Arguments) -> Throws<u64>,
 }
 
+/// The metadata, root cells and heap that another process of this build saved.
+pub trait Snapshot {
+    fn heap_size(&self) -> usize;
+
+    /// Puts each part where it was.
+    ///
+    /// # Safety
+    /// Nothing at those addresses is in use.
+    unsafe fn place(&self) -> std::io::Result<()>;
+}
+
 pub struct Vm {
     pub options: VmOptions,
     /// The JDK's feature release: 17, 21 or 25.
@@ -114,17 +125,26 @@ pub fn globals() -> &'static Globals {
 }
 
 impl Vm {
-    /// Maps the address space. No class is loaded yet.
-    pub fn create(options: VmOptions, feature: u32, hooks: Hooks) -> Result<&'static Vm, String> {
+    /// Maps the address space. Without an image, no class is loaded yet.
+    pub fn create(
+        options: VmOptions,
+        feature: u32,
+        hooks: Hooks,
+        image: Option<&dyn Snapshot>,
+    ) -> Result<&'static Vm, String> {
         if VM.get().is_some() {
             return Err("a process can have only one VM".into());
         }
         for region in [space::METADATA, space::ROOTS, space::STUB_TABLE] {
             map_region(region).map_err(|error| format!("Could not reserve address space for metadata: {error}"))?;
         }
-        let heap = Heap::new(options.heap_config())?;
-        crate::log::open(&options)?;
-        Globals::create();
+        let heap =
+            Heap::new(dewar_heap::Config { image: image.map_or(0, Snapshot::heap_size), ..options.heap_config() })?;
+        match image {
+            // SAFETY: the regions and the heap have just been made, and nothing uses them yet.
+            Some(image) => unsafe { image.place() }.map_err(|error| format!("Could not map the JDK image: {error}"))?,
+            None => Globals::create(),
+        }
         let (threads, started) = (Threads::default(), Instant::now());
         let vm = VM.get_or_init(|| Vm { options, feature, heap, threads, hooks, started });
         // Log viewers choose their parser by this line, and that collector's lines are the nearest to ours.

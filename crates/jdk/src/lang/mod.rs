@@ -2,7 +2,7 @@
 
 mod object;
 mod raw_memory;
-mod system;
+pub mod system;
 pub mod thread;
 mod unsafe_objects;
 mod virtual_threads;

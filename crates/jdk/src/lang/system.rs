@@ -143,7 +143,7 @@ natives!(
 );
 
 #[unsafe(no_mangle)]
-extern "C" fn JVM_ActiveProcessorCount() -> i32 {
+pub(crate) extern "C" fn JVM_ActiveProcessorCount() -> i32 {
     static COUNT: OnceLock<usize> = OnceLock::new();
     *COUNT.get_or_init(|| vm().options.processors()) as i32
 }

@@ -84,6 +84,21 @@ pub fn attach_object<'s>(
     Ok(object)
 }
 
+/// Makes the calling thread the main thread of a JDK image.
+pub(crate) fn adopt_main(cx: &Cx, object: Handle) {
+    if let Some(group) = thread_field!(cx, object, "group": Ref).and_then(|(holder, slot)| holder.get_ref(cx, slot)) {
+        set_main_group(cx, group);
+    }
+    java::set_record(cx, object, Some(cx.thread()));
+    count_user_thread(cx, object, 1);
+}
+
+/// The counter from which JDK 21 and later take threads' ids. The main thread's is the one before its first value.
+pub(crate) fn next_id() -> &'static AtomicI64 {
+    static NEXT: OnceLock<AtomicI64> = OnceLock::new();
+    NEXT.get_or_init(|| AtomicI64::new(if vm().feature >= 25 { 4 } else { 2 }))
+}
+
 fn report_uncaught(cx: &mut Cx, thread: Handle, exception: Handle) {
     let dispatch = method!(cx, "java/lang/Thread", "dispatchUncaughtException", "(Ljava/lang/Throwable;)V");
     if dispatch.and_then(|dispatch| cx.call(dispatch, args![thread, exception])).is_err()
@@ -157,7 +172,11 @@ pub fn alive<'s>(cx: &mut Cx<'s>) -> Vec<Handle<'s>> {
 
 natives!(
     #[export(JVM_StartThread)]
-    fn start(cx: &mut Cx, object: Handle) -> Throws<()> {
+    pub fn start(cx: &mut Cx, object: Handle) -> Throws<()> {
+        if crate::image::is_making() {
+            crate::image::note_thread_start(cx, object);
+            return Ok(());
+        }
         if java::record_of(cx, object).is_some() {
             return Err(throw!(cx, IllegalThreadStateException));
         }
@@ -257,11 +276,9 @@ natives!(
         Ok(())
     }
 
-    /// The address of the counter from which the JDK takes threads' ids. The main thread's is the one before.
     #[export(JVM_GetNextThreadIdOffset)]
     fn next_id_address(_: &mut Cx, _: Static) -> Throws<usize> {
-        static NEXT: OnceLock<AtomicI64> = OnceLock::new();
-        Ok(NEXT.get_or_init(|| AtomicI64::new(if vm().feature >= 25 { 4 } else { 2 })).as_ptr() as usize)
+        Ok(next_id().as_ptr() as usize)
     }
 
     #[export(JVM_StopThread)]

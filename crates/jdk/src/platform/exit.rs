@@ -19,7 +19,8 @@ pub fn halt(code: i32) -> ! {
 
 natives!(
     #[export(JVM_BeforeHalt, no_env)]
-    pub fn before_halt(_: &mut Cx) -> Throws<()> {
+    pub fn before_halt(cx: &mut Cx) -> Throws<()> {
+        dewar_cache::save_at_exit(cx);
         Ok(())
     }
 );

@@ -19,6 +19,9 @@ pub fn of_jdk(name: &str) -> Result<Library, String> {
 }
 
 fn load(cx: &mut Cx, path: &Path, throws: bool) -> Throws<Option<Library>> {
+    if crate::image::is_making() {
+        crate::image::give_up(format_args!("booting loads {}", path.display()));
+    }
     match cx.blocked(|| Library::open(path)) {
         Ok(library) => {
             if path.ends_with("libjimage.so") {

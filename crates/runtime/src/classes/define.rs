@@ -176,7 +176,7 @@ fn derive(cx: &mut Cx, definition: &Definition, file: ClassFile, supertypes: &Su
         vtable::plan(file, package, parent).map_err(|fault| throw!(cx, IncompatibleClassChangeError, "{fault}"))?;
     let layout = layout::lay_out(file, loader, parent);
 
-    let (bytes, index) = (loader.frozen.copy(file.bytes()), loader.frozen.copy(file.index()));
+    let (bytes, index) = (loader.frozen.share(file.bytes()), loader.frozen.share(file.index()));
     let file = ClassFile::new(bytes.get(), index.get());
     let stored_name = match definition.hidden {
         None => MetaSlice::of(file.name()),

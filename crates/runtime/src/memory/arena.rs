@@ -10,7 +10,7 @@ use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 
 use dewar_layout::MetaOffset;
-use dewar_layout::space::METADATA;
+use dewar_layout::space::{JDK_CLASSES, METADATA, PACKS};
 use parking_lot::Mutex;
 
 pub use super::chunks::metadata_used;
@@ -258,6 +258,16 @@ impl Arena {
 
     pub fn copy<T: Copy + 'static>(&self, values: &[T]) -> MetaSlice<T> {
         MetaSlice::of(self.alloc_with(values.len(), |i| values[i]))
+    }
+
+    /// As [`Self::copy`], but what lies in a file that stays mapped within reach is not copied.
+    pub fn share<T: Copy + 'static>(&self, values: &[T]) -> MetaSlice<T> {
+        let start = values.as_ptr() as usize;
+        if JDK_CLASSES.contains(start) || PACKS.contains(start) {
+            MetaSlice { start: MetaOffset::of_address(start), len: values.len() as u32, element: PhantomData }
+        } else {
+            self.copy(values)
+        }
     }
 
     /// How many bytes of the region this arena has taken.

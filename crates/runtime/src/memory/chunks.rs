@@ -22,6 +22,11 @@ pub fn metadata_used() -> usize {
     (extent().load(Relaxed) as usize + ALIGNMENT).saturating_sub(FREE_BYTES.load(Relaxed))
 }
 
+/// The part of the region that has ever been handed out.
+pub(super) fn touched() -> std::ops::Range<usize> {
+    METADATA.address()..METADATA.address() + extent().load(Relaxed) as usize + ALIGNMENT
+}
+
 /// The memory that has been given back. It is zero, and no two ranges touch.
 pub struct Chunks {
     /// Each range's start and end.

@@ -254,6 +254,22 @@ impl<'s> Handle<'s> {
         }
     }
 
+    /// The offsets of the fields or elements that refer to `target`.
+    pub fn offsets_of(self, cx: &Cx, target: Handle) -> Vec<u32> {
+        let class = self.class(cx);
+        let fields = class.chain().flat_map(Class::all_fields).filter(|field| !field.is_static());
+        let statics = (class.header.shape.kind == ShapeKind::Mirror).then(|| Class::of_mirror(cx, self).all_fields());
+        let fields = fields.chain(statics.into_iter().flatten().filter(|field| field.is_static()));
+        let offsets =
+            fields.filter(|field| field.kind == crate::BasicType::Reference).map(|field| field.offset as usize);
+        let length = if class.header.shape.kind == ShapeKind::ReferenceArray { self.length(cx) } else { 0 };
+        let offsets = offsets.chain((0..length).map(|index| self.element_offset(cx, index)));
+        offsets
+            .filter(|&offset| self.ref_slot(cx, offset).get() == cx.raw(target))
+            .map(|offset| offset as u32)
+            .collect()
+    }
+
     /// Copies all but the header into `target`, an object of the same class and size.
     pub(crate) fn copy_body(self, cx: &Cx, target: Handle) {
         let (header, size) = (object::HEADER_SIZE as usize, self.size(cx));

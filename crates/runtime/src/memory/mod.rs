@@ -18,3 +18,12 @@ pub fn map_region(region: Region) -> io::Result<()> {
     unsafe { mmap_anonymous(region.address() as *mut _, region.size, ProtFlags::READ | ProtFlags::WRITE, flags) }?;
     Ok(())
 }
+
+/// The addresses that hold all metadata and root cells. With the heap's, they are what an image saves.
+pub fn used_ranges() -> impl Iterator<Item = std::ops::Range<usize>> {
+    let cells = roots::STRENGTHS.map(|strength| strength.cells().as_ptr_range());
+    // A part's count lies just before its cells.
+    [chunks::touched()]
+        .into_iter()
+        .chain(cells.map(|cells| cells.start as usize - size_of::<u32>()..cells.end as usize))
+}

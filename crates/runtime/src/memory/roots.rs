@@ -22,7 +22,7 @@ pub enum Strength {
     Owned,
 }
 
-const STRENGTHS: [Strength; 3] = [Strength::Strong, Strength::Weak, Strength::Owned];
+pub(super) const STRENGTHS: [Strength; 3] = [Strength::Strong, Strength::Weak, Strength::Owned];
 const CELLS_PER_PART: usize = ROOTS.size / size_of::<RefSlot>() / STRENGTHS.len();
 
 static FREE: [Mutex<Vec<Root>>; STRENGTHS.len()] = [const { Mutex::new(Vec::new()) }; _];

@@ -1,0 +1,43 @@
+//! What the VM keeps between runs, and when it saves it. `dewar_store` has the files.
+
+mod build_id;
+mod saver;
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use dewar_layout::space::PACKS;
+use dewar_options::VmOptions;
+use dewar_runtime::log;
+use dewar_store::{Config, Key, Roots, Store, Window};
+
+pub use saver::{before_each_save, save_at_exit, save_soon};
+
+static STORE: OnceLock<Store> = OnceLock::new();
+
+/// `None` if this run has no cache.
+#[inline]
+pub fn store() -> Option<&'static Store> {
+    STORE.get()
+}
+
+/// What tells this program from others: its main class or module, or its jar's name.
+fn program(options: &VmOptions) -> Key {
+    let main = options.property("sun.java.command").unwrap_or_default().split(' ').next().unwrap_or_default();
+    Key::of("program", &[main.rsplit('/').next().unwrap_or(main).as_bytes()])
+}
+
+/// Opens the cache for the JDK whose classes are in the file `modules`.
+pub fn open(options: &VmOptions, modules: &Path) -> Option<&'static Store> {
+    let roots = Roots::find(|name| std::env::var_os(name));
+    roots.complaints.iter().for_each(|complaint| eprintln!("Dewar warning: {complaint}"));
+    if let Some(refusal) = &roots.refusal {
+        log::CACHE.write(format_args!("nothing will be saved: {refusal}"));
+    }
+    roots.all().next()?;
+    let space = Key::of("space", &[build_id::get()?, roots.fingerprint(modules).ok()?.bytes()]);
+    let (program, window) = (program(options), Window::new(PACKS.addresses()));
+    let config =
+        Config { roots, space, program, window, log: |line| log::CACHE.write(line), on_first_change: save_soon };
+    Some(STORE.get_or_init(|| Store::new(config)))
+}

@@ -1,0 +1,197 @@
+//! The child process that makes an image. It boots with stand-ins for the per-run properties, starts no thread, and checks
+//! that nothing of its own stays in the heap.
+
+use std::fmt;
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use dewar_heap::Kind;
+use dewar_home::Home;
+use dewar_options::VmOptions;
+use dewar_runtime::classes::{link, load};
+use dewar_runtime::frames::Arguments;
+use dewar_runtime::memory::table::hash_bytes;
+use dewar_runtime::threads::java::{self, Status};
+use dewar_runtime::{
+    BasicType, Cx, Handle, Loader, Meta, Method, Ref, Root, Throws, Value, collect, field, globals, memory, strings, vm,
+};
+use parking_lot::Mutex;
+
+use super::notes::Notes;
+use super::restore::{application_loader, saved_properties};
+use super::{MAKE, PER_RUN};
+use crate::{boot, lang};
+
+/// In each stand-in, so that any copy of one can be found.
+const CANARY: &str = "dewar-stand-in";
+
+/// Their initialisers take from the process what `restore` does not give again.
+const FORBIDDEN: [&str; 9] = [
+    "java/lang/ProcessEnvironment",
+    "java/nio/Bits",
+    "java/security/SecureRandom",
+    "java/util/Random",
+    "java/util/SplittableRandom",
+    "java/util/TimeZone",
+    "java/util/concurrent/ForkJoinPool",
+    "java/util/concurrent/ThreadLocalRandom",
+    "jdk/internal/perf/PerfCounter",
+];
+
+/// Classes that most programs initialise, at some cost, and that read no property that a program might set first.
+const INITIALISED: &str = include_str!("initialised.txt");
+
+static MAKING: AtomicBool = AtomicBool::new(false);
+static CALLS: Mutex<Vec<[u32; 3]>> = Mutex::new(Vec::new());
+static THREADS: Mutex<Vec<Root>> = Mutex::new(Vec::new());
+
+#[inline]
+pub fn is_making() -> bool {
+    MAKING.load(Relaxed)
+}
+
+/// The parent keeps the reason in the image's place.
+pub fn give_up(reason: fmt::Arguments) -> ! {
+    eprintln!("{reason}");
+    std::process::exit(1)
+}
+
+/// Remembers the calls that set up state in libjava or the process.
+pub fn note_native_call(method: &'static Method, arguments: Arguments) {
+    if matches!(method.name(), b"registerNatives" | b"initIDs" | b"initNative" | b"handle0") {
+        let last = usize::from(method.header.argument_slots).checked_sub(1);
+        let [first, last] = last.map_or([0; 2], |last| [0, last].map(|slot| arguments.bits(slot) as u32));
+        CALLS.lock().push([Meta::of(method).offset().0 as u32, first, last]);
+    }
+}
+
+/// The thread will start in each process that uses the image.
+pub fn note_thread_start(cx: &Cx, thread: Handle) {
+    java::set_status(cx, thread, Status::RUNNABLE);
+    THREADS.lock().push(Root::new(cx, Some(thread)));
+}
+
+/// Loads what the JDK's own list says that most programs need, and initialises some of it.
+fn warm_up(cx: &mut Cx) -> Throws<()> {
+    let list = std::fs::read(boot::home().libraries().join("classlist")).unwrap_or_default();
+    let names = list.split(|&byte| byte == b'\n').filter_map(|line| line.split(|&byte| byte == b' ').next());
+    for name in names.filter(|name| name.first().is_some_and(u8::is_ascii_lowercase)) {
+        if let Some(class) = load::find(cx, globals().boot_loader(), name)? {
+            link::link(cx, class)?;
+        }
+    }
+    for name in INITIALISED.lines() {
+        if load::find(cx, globals().boot_loader(), name.as_bytes())?.is_some() {
+            boot::initialise(cx, &[name])?;
+        }
+    }
+    Ok(())
+}
+
+/// Takes the per-run properties' values out of the heap, and gives the places that held them.
+fn make_holes<'s>(cx: &mut Cx<'s>) -> Vec<(usize, Handle<'s>, u32)> {
+    collect::collect(cx, Kind::Full, "Image");
+    let saved = saved_properties(cx);
+    let value = |name: &str| saved.iter().find(|entry| entry.name == name.as_bytes()).and_then(|entry| entry.value);
+    let mut holes = Vec::new();
+    let mut objects = Vec::new();
+    // SAFETY: no other thread runs, and nothing has been allocated since the collection.
+    unsafe { vm().heap.for_each_object(|object| objects.push(object)) };
+    for object in objects {
+        // SAFETY: no safepoint has passed.
+        let Some(object) = (unsafe { cx.handle(object) }) else { continue };
+        for (number, value) in PER_RUN.into_iter().map(value).enumerate() {
+            holes.extend(
+                value.into_iter().flat_map(|value| object.offsets_of(cx, value)).map(|offset| (number, object, offset)),
+            );
+        }
+    }
+    holes.iter().for_each(|&(_, object, offset)| object.set_value(cx, offset, BasicType::Reference, Value::Ref(None)));
+    holes
+}
+
+fn save(cx: &mut Cx) -> Throws<()> {
+    warm_up(&mut cx.scope())?;
+    if let Some(name) =
+        FORBIDDEN.iter().find(|name| globals().boot_loader().find(name.as_bytes()).is_some_and(|c| c.is_initialised()))
+    {
+        give_up(format_args!("booting initialises {name}"));
+    }
+    if let Some(class) = Loader::all().filter(|loader| !loader.is_boot()).find_map(|loader| loader.classes().next()) {
+        give_up(format_args!("booting loads {class}, outside the boot loader"));
+    }
+    let holes: Vec<_> = {
+        let cx = &mut cx.scope();
+        application_loader(cx)?.set_ref(cx, field!("jdk/internal/loader/BuiltinClassLoader", "ucp": Ref), None);
+        make_holes(cx)
+            .into_iter()
+            .map(|(number, object, offset)| (number, Root::new(cx, Some(object)), offset))
+            .collect()
+    };
+    // The next process's tier policy starts each method afresh.
+    for method in globals().boot_loader().classes().flat_map(|class| class.methods()) {
+        method.header.calls_left.store(0, Relaxed);
+        method.header.loops_left.store(0, Relaxed);
+    }
+    let main = cx.load(&cx.thread().object).expect("this is the main thread");
+    java::set_record(cx, main, None);
+    THREADS.lock().insert(0, Root::new(cx, Some(main)));
+
+    let written = collect::freeze(cx, |cx, heap| {
+        let reference = |root: &Root| root.slot().get().0;
+        let texts = strings::interned(cx).into_iter().map(|string| strings::chars(cx, string).bytes());
+        let mut notes = Notes {
+            names: texts.filter(|text| text.contains(&b'.')).map(hash_bytes).collect(),
+            holes: holes.iter().map(|(number, object, offset)| [*number as u32, reference(object), *offset]).collect(),
+            calls: CALLS.lock().clone(),
+            threads: THREADS.lock().iter().map(reference).collect(),
+            next_thread_id: lang::thread::next_id().load(Relaxed) as u32,
+        };
+        notes.names.sort_unstable();
+        // SAFETY: these ranges are mapped, and the world is stopped.
+        let part = |range: std::ops::Range<usize>| unsafe {
+            std::slice::from_raw_parts(range.start as *const u8, range.len())
+        };
+        let heap = part(heap);
+        if let Some(at) = heap.windows(CANARY.len()).position(|window| window == CANARY.as_bytes()) {
+            give_up(format_args!("booting keeps a copy of a property: {}", heap[at..at + 40].escape_ascii()));
+        }
+        let parts: Vec<_> = memory::used_ranges().map(part).chain([heap]).collect();
+        let mut file = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+        dewar_store::image::write(&mut file, &parts, &notes.encode())
+    });
+    // A full disk says nothing of these options, so there is no reason for the parent to keep.
+    std::process::exit(written.is_err().into())
+}
+
+/// If this process was started to make an image, does that and exits.
+pub fn make_if_asked() {
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next().is_none_or(|first| first != MAKE) {
+        return;
+    }
+    MAKING.store(true, Relaxed);
+    let home = Home::at(arguments.next().unwrap_or_default().as_ref())
+        .unwrap_or_else(|error| give_up(format_args!("{error}")));
+    let arguments = arguments.map(|argument| argument.to_string_lossy().into_owned());
+    let (properties, mut switches): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.starts_with("-D"));
+    switches.extend(["-Xint", "-Xmx256m", "-XX:ActiveProcessorCount=1"].map(String::from));
+    let mut options = VmOptions::parse(&switches, home.version, false, &|_| None)
+        .unwrap_or_else(|error| give_up(format_args!("{error}")));
+    // The kernel's version may be parsed, so it keeps its own value. The temporary directory must exist.
+    let stand_in = |name: &str| match name {
+        "os.version" => None,
+        "java.io.tmpdir" => Some("/.".into()),
+        _ => Some(format!("/{CANARY}/{name}:/{CANARY}")),
+    };
+    options.properties.extend(PER_RUN.into_iter().filter_map(|name| Some((name.into(), stand_in(name)?))));
+    options.properties.extend(
+        properties.iter().filter_map(|property| property[2..].split_once('=')).map(|(n, v)| (n.into(), v.into())),
+    );
+    let thread = boot::create(options, home).unwrap_or_else(|error| give_up(format_args!("{error}")));
+    thread.enter(|cx| {
+        let _ = save(cx);
+        give_up(format_args!("{}", boot::describe_failure(cx)))
+    })
+}

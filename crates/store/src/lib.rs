@@ -1,0 +1,32 @@
+//! The cache's files. This crate knows nothing of the VM: it keeps bytes under keys.
+//!
+//! ```text
+//! ROOT/stamps/STAMP                   a link whose text is the hash of a large file's content
+//! ROOT/SPACE/images/KEY.image         SPACE names a build of Dewar and of the JDK
+//! ROOT/SPACE/PROGRAM/TIME-PID.pack    entries, with an index
+//! ```
+//!
+//! A file is written under another name and then renamed, and is never changed afterwards. So no process locks or waits,
+//! and a killed one leaves at most a draft, which is removed later. Nothing is synced: a torn file fails its checksums.
+//!
+//! An entry's key says what it is, so any program may use any entry. Packs are nevertheless kept by program, in the order
+//! of first use: a start then opens a few files and touches few pages, and a program that is no longer run goes whole.
+
+pub mod directory;
+pub mod image;
+mod key;
+pub mod maintenance;
+mod mapping;
+mod pack;
+mod save;
+mod store;
+
+pub use directory::{Draft, Roots};
+pub use key::{Key, digest, seal, unseal};
+pub use mapping::Window;
+pub use store::{Config, Statistics, Store};
+
+/// The checksum of entries and images. It finds damage; it does not resist forgery, which file ownership must.
+pub fn checksum(bytes: &[u8], seed: u64) -> u64 {
+    xxhash_rust::xxh3::xxh3_64_with_seed(bytes, seed)
+}
