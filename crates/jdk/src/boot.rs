@@ -56,7 +56,11 @@ pub fn create(options: VmOptions, home: Home) -> Result<&'static Thread, String>
 
     let thread = Thread::attach();
     thread.jni_functions.set(crate::jni::table());
-    thread.enter(|cx| match saved.map_or_else(|| start(cx), |saved| image::restore(cx, &saved).map(|()| true)) {
+    let boot = |cx: &mut Cx| match &saved {
+        Some(saved) => image::restore(cx, saved).map(|()| true),
+        None => start(cx),
+    };
+    thread.enter(|cx| match boot(cx) {
         Ok(true) => Ok(thread),
         // The JDK has said why the module system did not start.
         Ok(false) => std::process::exit(1),

@@ -190,9 +190,9 @@ pub fn collect_thoroughly(cx: &mut Cx, cause: &str) {
     cx.with_threads(|cx, threads| run(cx, threads, request, cause));
 }
 
-/// Packs every strongly reachable object into an image, and gives `save` its addresses while the world is still stopped.
+/// Packs every strongly or softly reachable object into an image, and gives `save` its addresses while the world is still stopped.
 pub fn freeze<'s, T>(cx: &mut Cx<'s>, save: impl FnOnce(&mut Cx<'s>, std::ops::Range<usize>) -> T) -> T {
-    let request = Request { kind: Kind::Full, clear_soft: true, ..Request::default() };
+    let request = Request { kind: Kind::Full, ..Request::default() };
     // SAFETY: the world has been stopped since the collection.
     let save = |cx: &mut Cx<'s>| save(cx, unsafe { vm().heap.freeze() });
     cx.with_threads(|cx, threads| run_then(cx, threads, request, "Image", save).1)

@@ -100,6 +100,8 @@ pub struct Globals {
     pub(crate) pending_references: Root,
     /// Thrown when there is no room even for the error.
     pub(crate) out_of_memory: Root,
+    /// The counter from which JDK 21 and later take threads' ids. The JDK keeps its address.
+    pub next_thread_id: AtomicU64,
     pub(crate) method_states: AtomicU32,
     pub(crate) class_count: AtomicU32,
     pub(crate) unloaded_count: AtomicU32,
@@ -168,6 +170,7 @@ impl Globals {
             strings: Table::default(),
             pending_references: Root::empty(Strength::Strong),
             out_of_memory: Root::empty(Strength::Strong),
+            next_thread_id: AtomicU64::new(0),
             method_states: AtomicU32::new(0),
             class_count: AtomicU32::new(0),
             unloaded_count: AtomicU32::new(0),

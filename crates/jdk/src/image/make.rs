@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use super::notes::Notes;
 use super::restore::{application_loader, saved_properties};
 use super::{MAKE, PER_RUN};
-use crate::{boot, lang};
+use crate::boot;
 
 /// In each stand-in, so that any copy of one can be found.
 const CANARY: &str = "dewar-stand-in";
@@ -129,16 +129,12 @@ fn save(cx: &mut Cx) -> Throws<()> {
             .map(|(number, object, offset)| (number, Root::new(cx, Some(object)), offset))
             .collect()
     };
-    // The next process's tier policy starts each method afresh.
-    for method in globals().boot_loader().classes().flat_map(|class| class.methods()) {
-        method.header.calls_left.store(0, Relaxed);
-        method.header.loops_left.store(0, Relaxed);
-    }
     let main = cx.load(&cx.thread().object).expect("this is the main thread");
     java::set_record(cx, main, None);
     THREADS.lock().insert(0, Root::new(cx, Some(main)));
 
     let written = collect::freeze(cx, |cx, heap| {
+        globals().boot_loader().methods().for_each(Method::forget_this_process);
         let reference = |root: &Root| root.slot().get().0;
         let texts = strings::interned(cx).into_iter().map(|string| strings::chars(cx, string).bytes());
         let mut notes = Notes {
@@ -146,7 +142,6 @@ fn save(cx: &mut Cx) -> Throws<()> {
             holes: holes.iter().map(|(number, object, offset)| [*number as u32, reference(object), *offset]).collect(),
             calls: CALLS.lock().clone(),
             threads: THREADS.lock().iter().map(reference).collect(),
-            next_thread_id: lang::thread::next_id().load(Relaxed) as u32,
         };
         notes.names.sort_unstable();
         // SAFETY: these ranges are mapped, and the world is stopped.

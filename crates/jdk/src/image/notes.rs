@@ -13,13 +13,11 @@ pub struct Notes {
     pub calls: Vec<[u32; 3]>,
     /// The main thread, then those that the boot started.
     pub threads: Vec<u32>,
-    pub next_thread_id: u32,
 }
 
 impl Notes {
     pub fn encode(&self) -> Vec<u8> {
-        let lists =
-            [&self.names, self.holes.as_flattened(), self.calls.as_flattened(), &self.threads, &[self.next_thread_id]];
+        let lists = [&self.names, self.holes.as_flattened(), self.calls.as_flattened(), &self.threads];
         lists.iter().flat_map(|list| [&[list.len() as u32], *list].concat()).flat_map(u32::to_le_bytes).collect()
     }
 
@@ -31,7 +29,6 @@ impl Notes {
             holes: list()?.as_chunks().0.to_vec(),
             calls: list()?.as_chunks().0.to_vec(),
             threads: list()?,
-            next_thread_id: *list()?.first()?,
         })
     }
 

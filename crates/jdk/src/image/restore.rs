@@ -1,7 +1,5 @@
 //! Making a mapped image this process's own.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use dewar_layout::MetaOffset;
 use dewar_runtime::{
     BasicType, Cx, Handle, Meta, Method, Ref, Throws, Value, args, class, collect, field, globals, known, log, method,
@@ -132,7 +130,6 @@ pub fn restore(cx: &mut Cx, saved: &Saved) -> Throws<()> {
     let notes = &saved.notes;
     collect::load_reference_classes(cx)?;
     lang::thread::adopt_main(cx, object(cx, notes.threads[0]));
-    lang::thread::next_id().store(notes.next_thread_id.into(), Relaxed);
     if vm().options.verbose_class {
         let classes: Vec<_> = globals().boot_loader().classes().collect();
         classes.iter().rev().for_each(|class| log::CLASS_LOAD.write(format_args!("{class} source: JDK image")));

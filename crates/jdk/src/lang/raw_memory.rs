@@ -156,6 +156,9 @@ natives!(
 
     #[native(UNSAFE, "reallocateMemory0")]
     fn reallocate(_: &mut Cx, _: Handle, address: usize, bytes: usize) -> Throws<usize> {
+        if crate::image::is_making() {
+            crate::image::give_up(format_args!("booting allocates native memory"));
+        }
         // SAFETY: Java code vouches that the address is 0, or came from here.
         Ok(unsafe { libc::realloc(address as *mut _, bytes) } as usize)
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use dewar_runtime::threads::java::{self, Status};
@@ -91,12 +91,6 @@ pub(crate) fn adopt_main(cx: &Cx, object: Handle) {
     }
     java::set_record(cx, object, Some(cx.thread()));
     count_user_thread(cx, object, 1);
-}
-
-/// The counter from which JDK 21 and later take threads' ids. The main thread's is the one before its first value.
-pub(crate) fn next_id() -> &'static AtomicI64 {
-    static NEXT: OnceLock<AtomicI64> = OnceLock::new();
-    NEXT.get_or_init(|| AtomicI64::new(if vm().feature >= 25 { 4 } else { 2 }))
 }
 
 fn report_uncaught(cx: &mut Cx, thread: Handle, exception: Handle) {
@@ -278,7 +272,10 @@ natives!(
 
     #[export(JVM_GetNextThreadIdOffset)]
     fn next_id_address(_: &mut Cx, _: Static) -> Throws<usize> {
-        Ok(next_id().as_ptr() as usize)
+        // The main thread has the id before this one.
+        let (counter, first) = (&dewar_runtime::globals().next_thread_id, if vm().feature >= 25 { 4 } else { 2 });
+        counter.fetch_max(first, Ordering::Relaxed);
+        Ok(counter.as_ptr() as usize)
     }
 
     #[export(JVM_StopThread)]

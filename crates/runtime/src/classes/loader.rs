@@ -169,6 +169,12 @@ impl Loader {
         successors(self.classes.get(), |class| class.previous.get())
     }
 
+    /// The methods of its classes, and those that the VM has derived.
+    pub fn methods(&self) -> impl Iterator<Item = &'static Method> + use<> {
+        let derived: Vec<_> = self.derived.lock().values().map(Meta::get).collect();
+        self.classes().flat_map(Class::methods).chain(derived)
+    }
+
     pub(super) fn add_class(&self, class: &'static Class) {
         let _guard = LISTS.lock();
         class.previous.set(self.classes.get());

@@ -266,6 +266,13 @@ impl Method {
         }
     }
 
+    /// Leaves the method as the next process should find it in an image: without state, and due for the tier policy.
+    pub fn forget_this_process(&self) {
+        self.state.store(0, Ordering::Relaxed);
+        self.header.calls_left.store(0, Ordering::Relaxed);
+        self.header.loops_left.store(0, Ordering::Relaxed);
+    }
+
     /// What each slot of an interpreter frame holds at each instruction. The method has code.
     pub fn frame_maps(&self) -> &'static FrameMaps {
         self.state().frame_maps.get_or_init(|| FrameMaps::new(self.class.file(), self.file()))
