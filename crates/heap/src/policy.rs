@@ -1,7 +1,7 @@
 //! How large the spaces are, when the old generation is collected, and when the heap is out of memory.
 //!
 //! Eden starts small enough to stay in the processor's cache, and grows while collecting it takes a noticeable share
-//! of the time. The young generation never gets more than half of what is free, so the other half can take whatever it
+//! of the time. The young generation never gets more than three fifths of what is free, so the rest can take whatever it
 //! promotes, and the heap as a whole stays within its maximum.
 
 use std::time::Duration;
@@ -109,7 +109,7 @@ impl Policy {
 
     /// Sizes the young generation for an empty eden, with `used` bytes in the other spaces.
     pub fn fit_young(&mut self, used: usize) {
-        (self.eden, self.survivor) = self.divide(self.young.min((self.max - used) / 2));
+        (self.eden, self.survivor) = self.divide(self.young.min(self.max.saturating_sub(used) / 5 * 3));
     }
 
     /// Takes the young generation back to its first size.

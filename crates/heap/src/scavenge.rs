@@ -16,7 +16,7 @@ use crate::Roots;
 use crate::buffer::{Buffer, Target};
 use crate::cards::{ObjectStarts, mark_card};
 use crate::gang::{Backlog, Gang, ROUND, Worker};
-use crate::object::{Object, Slot, Slots, gap_at, prefetch};
+use crate::object::{Object, Slot, Slots, gap_at, prefetch, prefetch_address};
 use crate::references::{self, References, Tracer};
 use crate::spaces::{COPY_BLOCK, Spaces};
 
@@ -191,7 +191,9 @@ impl Scavenger<'_> {
     fn push(&mut self, slot: Slot) {
         let object = slot.get();
         if self.condemned.contains(object) {
+            // The second line has the rest of the object or, as often, what was allocated for its fields.
             prefetch(object);
+            prefetch_address(object.address() + CACHE_LINE);
             self.backlog.stack.push(slot);
         }
     }

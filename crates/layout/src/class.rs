@@ -88,6 +88,7 @@ pub struct ClassHeader {
 }
 
 /// Where, relative to the class, the `MetaOffset` of virtual method number `index` lies.
+#[inline]
 pub const fn vtable_offset(index: u32) -> i32 {
     -4 * (index as i32 + 1)
 }

@@ -19,14 +19,17 @@ pub struct Ref(pub u32);
 impl Ref {
     pub const NULL: Self = Self(0);
 
+    #[inline]
     pub const fn is_null(self) -> bool {
         self.0 == 0
     }
 
+    #[inline]
     pub const fn address(self) -> usize {
         BASE + ((self.0 as usize) << REF_SHIFT)
     }
 
+    #[inline]
     pub const fn of_address(address: usize) -> Self {
         Self(((address - BASE) >> REF_SHIFT) as u32)
     }
@@ -38,6 +41,7 @@ impl Ref {
 pub struct RefSlot(AtomicU32);
 
 impl RefSlot {
+    #[inline]
     pub const fn new(value: Ref) -> Self {
         Self(AtomicU32::new(value.0))
     }
@@ -76,11 +80,13 @@ pub mod mark {
 /// The offset of element 0 in an array whose elements take `1 << element_shift` bytes.
 ///
 /// Byte arrays start on a multiple of 8 because JDK 17 and 21 offer atomic `long` views of them.
+#[inline]
 pub const fn array_base(element_shift: u32) -> u32 {
     if element_shift == 0 || element_shift == 3 { 16 } else { 12 }
 }
 
 /// The size in bytes of an array, header and padding included.
+#[inline]
 pub const fn array_size(element_shift: u32, length: u32) -> usize {
     (array_base(element_shift) as usize + ((length as usize) << element_shift)).next_multiple_of(ALIGNMENT as usize)
 }

@@ -30,10 +30,12 @@ pub struct MetaOffset(pub i32);
 impl MetaOffset {
     pub const NONE: Self = Self(0);
 
+    #[inline]
     pub const fn address(self) -> usize {
         BASE.wrapping_add_signed(self.0 as isize)
     }
 
+    #[inline]
     pub const fn of_address(address: usize) -> Self {
         Self(address.wrapping_sub(BASE) as i32)
     }
@@ -51,14 +53,17 @@ impl Region {
         Self { start: MetaOffset(self.start.0 - size as i32), size }
     }
 
+    #[inline]
     pub const fn address(self) -> usize {
         self.start.address()
     }
 
+    #[inline]
     pub const fn addresses(self) -> std::ops::Range<usize> {
         self.address()..self.address() + self.size
     }
 
+    #[inline]
     pub const fn contains(self, address: usize) -> bool {
         address.wrapping_sub(self.address()) < self.size
     }

@@ -82,6 +82,8 @@ flags! {
     DisableExplicitGC disable_explicit_gc: bool = false, "System.gc() does nothing.";
     ExitOnOutOfMemoryError exit_on_out_of_memory_error: bool = false, "Exit with code 3 at the first OutOfMemoryError.";
     CrashOnOutOfMemoryError crash_on_out_of_memory_error: bool = false, "Abort with a crash report at the first OutOfMemoryError.";
+    HeapDumpOnOutOfMemoryError heap_dump_on_out_of_memory_error: bool = false, "Write the heap to an HPROF file at the first OutOfMemoryError.";
+    HeapDumpPath heap_dump_path: String = String::new(), "That file, or a directory for it; %p stands for the process id. The default is `java_pid%p.hprof`.";
     OnOutOfMemoryError on_out_of_memory_error: String = String::new(), "Shell commands to run at the first OutOfMemoryError, separated by `;`; %p stands for the process id.";
     IdleCollectionMillis idle_collection_millis: usize = 10_000, "Collect, and give memory back, after this long with next to no allocation; 0 for never.";
     UseContainerSupport use_container_support: bool = true, "Obey the control group's limits on memory and processors.";

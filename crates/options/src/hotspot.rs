@@ -112,8 +112,8 @@ const PROMISING: &[&str] = &[
 const PROMISING_WHEN_OFF: [&str; 4] =
     ["CompactStrings", "RestrictContended", "StackTraceInThrowable", "UseInterpreter"];
 
-/// Flags that match [`PROMISING_PREFIXES`], but only adjust what another flag asks for.
-const ADJUSTING: [&str; 3] = ["HeapDumpPath", "HeapDumpGzipLevel", "DisplayVMOutputToStderr"];
+/// Flags that match [`PROMISING_PREFIXES`], but ask for what happens anyway.
+const ADJUSTING: [&str; 1] = ["DisplayVMOutputToStderr"];
 
 pub fn effect(name: &str, setting: Setting) -> Effect {
     let unkept = match setting {

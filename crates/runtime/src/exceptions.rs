@@ -1,14 +1,11 @@
 //! Java exceptions in runtime code. The exception itself waits in the thread; `Err(Thrown)` says that there is one.
 
 use std::fmt;
-use std::io::{self, Write};
-use std::process::Command;
-use std::sync::Once;
 
 use dewar_layout::Ref;
 
 use crate::classes::load;
-use crate::{Class, Cx, Handle, Value, args, backtrace, class, field, globals, method, strings, vm};
+use crate::{Class, Cx, Handle, Value, args, backtrace, class, field, globals, method, strings};
 
 /// The thread has a pending exception.
 #[derive(Debug)]
@@ -103,37 +100,10 @@ pub fn out_of_memory(cx: &mut Cx, message: &str) -> Thrown {
     if cx.thread().out_of_memory.replace(true) {
         return cx.throw(spare);
     }
-    obey_out_of_memory_flags(cx, message);
+    crate::exhaustion::obey_flags(cx, message);
     let error = create_bare(cx, spare.class(cx), Some(message)).inspect(|&error| backtrace::fill(cx, error));
     cx.thread().out_of_memory.set(false);
     cx.throw(error.unwrap_or(spare))
-}
-
-/// Acts at the first `OutOfMemoryError` only.
-fn obey_out_of_memory_flags(cx: &mut Cx, message: &str) {
-    static FIRST: Once = Once::new();
-    let flags = &vm().options.flags;
-    let obey = || {
-        let commands = flags.on_out_of_memory_error.replace("%p", &std::process::id().to_string());
-        for command in commands.split(';').filter(|command| !command.trim().is_empty()) {
-            let _ = writeln!(
-                io::stdout(),
-                "# java.lang.OutOfMemoryError: {message}\n#   Executing /bin/sh -c \"{command}\"..."
-            );
-            if let Err(error) = Command::new("/bin/sh").args(["-c", command]).status() {
-                eprintln!("Dewar warning: cannot run the command: {error}");
-            }
-        }
-        if flags.crash_on_out_of_memory_error {
-            let _ = writeln!(io::stdout(), "Aborting due to java.lang.OutOfMemoryError: {message}");
-            panic!("OutOfMemory encountered: {message}");
-        }
-        if flags.exit_on_out_of_memory_error {
-            let _ = writeln!(io::stdout(), "Terminating due to java.lang.OutOfMemoryError: {message}");
-            std::process::exit(3);
-        }
-    };
-    cx.blocked(|| FIRST.call_once(obey));
 }
 
 /// Makes the error that is thrown when there is no room for another. `OutOfMemoryError` is initialised.

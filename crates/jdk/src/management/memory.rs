@@ -3,9 +3,9 @@
 use std::ffi::c_char;
 use std::sync::OnceLock;
 
-use dewar_heap::{Collections, SpaceUsage, SpacesUsage};
+use dewar_heap::{Collections, Kind, SpaceUsage, SpacesUsage};
 use dewar_runtime::memory::arena;
-use dewar_runtime::{Cx, Handle, Root, Throws, args, class, strings, throw, vm};
+use dewar_runtime::{Cx, Handle, Root, Throws, args, class, collect, heap_dump, strings, throw, vm};
 
 use crate::declare::{Argument, Env, Object};
 
@@ -155,6 +155,17 @@ natives!(
         (pool < HEAP_POOLS)
             .then(|| usage_object(cx, 0, last.map_or(unused, |last| usage_of(&last.after, pool))))
             .transpose()
+    }
+
+    #[extern_c(DumpHeap)]
+    fn dump(cx: &mut Cx, path: Handle, only_live: bool) -> Throws<i32> {
+        if only_live {
+            collect::collect(cx, Kind::Full, "Heap Dump Initiated GC");
+        }
+        let path = strings::to_string(cx, path);
+        heap_dump::write(cx, path.as_ref())
+            .map(|()| 0)
+            .map_err(|error| throw!(cx, "java/io/IOException", "{path}: {error}"))
     }
 
     #[extern_c(GetLastGCStat)]

@@ -152,7 +152,7 @@ extern "C" fn JVM_GetManagement(wanted: i32) -> *const usize {
             GetLastGCStat,
             GetThreadCpuTimeWithKind,
             GetThreadCpuTimesWithKind,
-            unsupported, // DumpHeap0
+            DumpHeap,
             FindDeadlocks,
             unsupported, // SetVMGlobal
             GetTotalThreadAllocatedMemory,

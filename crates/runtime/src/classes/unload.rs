@@ -40,7 +40,7 @@ pub(super) fn make_room(cx: &mut Cx, loader: &Loader, bytes: usize) -> Throws<()
     if exceeds(limit) { Err(exceptions::out_of_memory(cx, "Metaspace")) } else { Ok(()) }
 }
 
-fn classes_and_arrays(loader: &Loader) -> impl Iterator<Item = &'static Class> {
+pub(crate) fn classes_and_arrays(loader: &Loader) -> impl Iterator<Item = &'static Class> {
     let primitives = globals().primitives.iter().filter_map(|class| class.get()).filter(|_| loader.is_boot());
     loader.classes().chain(primitives).flat_map(|class| successors(Some(class), |class| class.existing_array_class()))
 }

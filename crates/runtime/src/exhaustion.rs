@@ -1,0 +1,60 @@
+//! The flags that ask for something to be done at the first `OutOfMemoryError`.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::{self, Command};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use crate::{Cx, heap_dump, vm};
+
+fn say(text: fmt::Arguments) {
+    let _ = writeln!(io::stdout(), "{text}");
+}
+
+fn with_pid(text: &str) -> String {
+    text.replace("%p", &process::id().to_string())
+}
+
+fn dump(cx: &mut Cx, message: &str) {
+    let mut path = PathBuf::from(with_pid(&vm().options.flags.heap_dump_path));
+    if path.as_os_str().is_empty() || path.is_dir() {
+        path.push(with_pid("java_pid%p.hprof"));
+    }
+    say(format_args!("java.lang.OutOfMemoryError: {message}\nDumping heap to {} ...", path.display()));
+    let start = Instant::now();
+    match heap_dump::write(cx, &path).and_then(|()| path.metadata()) {
+        Ok(file) => say(format_args!(
+            "Heap dump file created [{} bytes in {:.3} secs]",
+            file.len(),
+            start.elapsed().as_secs_f64()
+        )),
+        Err(error) => say(format_args!("Unable to create {}: {error}", path.display())),
+    }
+}
+
+pub fn obey_flags(cx: &mut Cx, message: &str) {
+    static OBEYED: AtomicBool = AtomicBool::new(false);
+    if OBEYED.swap(true, Ordering::Relaxed) {
+        return;
+    }
+    let flags = &vm().options.flags;
+    if flags.heap_dump_on_out_of_memory_error {
+        dump(cx, message);
+    }
+    for command in with_pid(&flags.on_out_of_memory_error).split(';').filter(|command| !command.trim().is_empty()) {
+        say(format_args!("# java.lang.OutOfMemoryError: {message}\n#   Executing /bin/sh -c \"{command}\"..."));
+        if let Err(error) = cx.blocked(|| Command::new("/bin/sh").args(["-c", command]).status()) {
+            eprintln!("Dewar warning: cannot run the command: {error}");
+        }
+    }
+    if flags.crash_on_out_of_memory_error {
+        say(format_args!("Aborting due to java.lang.OutOfMemoryError: {message}"));
+        panic!("OutOfMemory encountered: {message}");
+    }
+    if flags.exit_on_out_of_memory_error {
+        say(format_args!("Terminating due to java.lang.OutOfMemoryError: {message}"));
+        process::exit(3);
+    }
+}
