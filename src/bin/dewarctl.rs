@@ -1,0 +1,5 @@
+//! The `dewarctl` command.
+
+fn main() -> std::process::ExitCode {
+    dewar_ctl::main()
+}
