@@ -316,7 +316,7 @@ impl State {
         let end = self.record(Kind::Young, start, before);
         // A collection that was asked for says nothing about the size that eden should have.
         if before.eden.used >= self.policy.eden / 2 {
-            self.policy.after_young(&survivors.by_age, self.spaces.old.used(), end - start, end - previous);
+            self.policy.after_young(&survivors.census, self.spaces.old.used(), end - start, end - previous);
         }
         outcome.young = true;
         outcome.pending = survivors.pending;

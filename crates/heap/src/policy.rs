@@ -1,13 +1,13 @@
 //! How large the spaces are, when the old generation is collected, and when the heap is out of memory.
 //!
 //! Eden starts small enough to stay in the processor's cache, and grows while collecting it takes a noticeable share
-//! of the time. The young generation never gets more than three fifths of what is free, so the rest can take whatever it
+//! of the time, but only by what those collections have paid for: a short run stays small. The young generation never gets more than three fifths of what is free, so the rest can take whatever it
 //! promotes, and the heap as a whole stays within its maximum.
 
 use std::time::Duration;
 
 use crate::mapping::PAGE;
-use crate::scavenge::AGES;
+use crate::scavenge::{AGES, Census};
 use crate::spaces::room_for_young;
 use crate::{Config, MAX_SIZE, MIN_SIZE};
 
@@ -27,6 +27,15 @@ const DEFAULT_MAX_TENURING: u32 = 5;
 const COSTLY: f64 = 0.03;
 const CHEAP: f64 = 0.002;
 const CALM_COLLECTIONS: u32 = 8;
+
+/// The young generation grows by a megabyte for each so much time that its collections have cost.
+const PRICE_PER_MB: Duration = Duration::from_millis(3);
+
+/// Objects are promoted from the age at which this share of them goes on living, if there are enough to tell.
+const LASTING: f64 = 0.85;
+const SAMPLE: usize = MB / 2;
+/// If they last from their first survival on, only one collection in this many keeps any, to see if they still do.
+const PROBE_EVERY: u32 = 8;
 
 /// With less than this fraction of the heap free, a program would do little but collect.
 const RESERVE_DIVISOR: usize = 64;
@@ -49,6 +58,13 @@ pub struct Policy {
     soft_ms_per_mb: u64,
     pause_goal: Duration,
     calm: u32,
+    /// The time of costly young collections that has not yet bought any growth.
+    credit: Duration,
+    /// What the last young collection put in the survivor space.
+    kept: [usize; AGES],
+    /// Whether, when last seen, objects that had survived once survived again.
+    first_survivors_last: bool,
+    collections: u32,
 }
 
 impl Policy {
@@ -84,6 +100,10 @@ impl Policy {
             soft_ms_per_mb: config.soft_ms_per_mb,
             pause_goal: config.pause_goal.unwrap_or(Duration::MAX),
             calm: 0,
+            credit: Duration::ZERO,
+            kept: [0; AGES],
+            first_survivors_last: false,
+            collections: 0,
         };
         policy.after_full(0, Duration::ZERO, Duration::ZERO);
         policy.fit_young(0);
@@ -127,22 +147,43 @@ impl Policy {
         (((self.max - used) / MB) as u64).saturating_mul(self.soft_ms_per_mb).try_into().unwrap_or(i64::MAX)
     }
 
-    /// `period` is the time since the end of the previous collection, this `pause` included.
-    pub fn after_young(&mut self, by_age: &[usize; AGES], old: usize, pause: Duration, period: Duration) {
+    fn choose_tenuring_age(&mut self, census: &Census) {
+        let before = std::mem::replace(&mut self.kept, census.kept);
+        let lasts = |age: usize| {
+            let survived = census.kept[age] + census.promoted[age];
+            before[age - 1] >= SAMPLE && survived as f64 >= before[age - 1] as f64 * LASTING
+        };
+        if before[0] > 0 {
+            self.first_survivors_last = lasts(1);
+        }
+        self.collections = self.collections.wrapping_add(1);
+        if self.first_survivors_last {
+            self.tenuring_age = self.max_tenuring.min(self.collections.is_multiple_of(PROBE_EVERY).into());
+            return;
+        }
         let mut sum = 0;
-        let crowded = by_age.iter().position(|bytes| {
-            sum += bytes;
-            sum > self.survivor / 2
+        let first_promoted = (1..AGES).find(|&age| {
+            sum += census.kept[age - 1];
+            sum > self.survivor / 2 || lasts(age)
         });
-        self.tenuring_age = crowded.map_or(self.max_tenuring, |age| self.max_tenuring.min(age as u32));
+        self.tenuring_age = first_promoted.map_or(self.max_tenuring, |age| self.max_tenuring.min(age as u32));
+    }
 
+    /// `period` is the time since the end of the previous collection, this `pause` included.
+    pub fn after_young(&mut self, census: &Census, old: usize, pause: Duration, period: Duration) {
+        self.choose_tenuring_age(census);
         let share = pause.div_duration_f64(period);
         self.calm = if share < CHEAP { self.calm + 1 } else { 0 };
         if pause > self.pause_goal {
             self.young = self.min_young.max(self.young.min(self.eden + 2 * self.survivor) / 4 * 3);
         } else if share > COSTLY && pause < self.pause_goal / 2 {
-            let ceiling = self.max_young.min(LARGE_YOUNG.max(2 * old));
-            self.young = self.young.max(ceiling.min(2 * self.young));
+            self.credit += pause;
+            let bought = (self.credit.div_duration_f64(PRICE_PER_MB) as usize * MB).min(self.young);
+            if bought >= self.young / 4 {
+                let ceiling = self.max_young.min(LARGE_YOUNG.max(2 * old));
+                self.young = self.young.max(ceiling.min(self.young + bought));
+                self.credit = Duration::ZERO;
+            }
         } else if self.calm == CALM_COLLECTIONS {
             self.calm = 0;
             self.young = self.min_young.max(self.young / 4 * 3);
@@ -169,13 +210,14 @@ mod tests {
         let mut policy = Policy::new(&Config { max: 4096 * MB, ..Config::default() }).unwrap();
         let first = policy.eden;
         let mut eden_after = |collections, period| {
-            (0..collections).for_each(|_| policy.after_young(&[0; AGES], 0, MS, period));
+            (0..collections).for_each(|_| policy.after_young(&Census::default(), 0, MS, period));
             policy.fit_young(0);
             policy.eden
         };
         assert_eq!(eden_after(20, 100 * MS), first);
-        assert_eq!(eden_after(1, 10 * MS), 2 * first);
-        assert_eq!(eden_after(20, 10 * MS), 256 * MB);
+        assert_eq!(eden_after(8, 10 * MS), first);
+        assert_eq!(eden_after(1, 10 * MS), first / 4 * 5);
+        assert_eq!(eden_after(2000, 10 * MS), 256 * MB);
         assert_eq!(eden_after(200, 1000 * MS), first);
     }
 
@@ -183,10 +225,10 @@ mod tests {
     fn eden_shrinks_while_pauses_miss_their_goal() {
         let mut policy = Policy::new(&Config { pause_goal: Some(5 * MS), ..Config::default() }).unwrap();
         let first = policy.eden;
-        policy.after_young(&[0; AGES], 0, 4 * MS, 10 * MS);
+        policy.after_young(&Census::default(), 0, 4 * MS, 10 * MS);
         policy.fit_young(0);
         assert_eq!(policy.eden, first);
-        policy.after_young(&[0; AGES], 0, 6 * MS, 10 * MS);
+        policy.after_young(&Census::default(), 0, 6 * MS, 10 * MS);
         policy.fit_young(0);
         assert_eq!(policy.eden, first / 4 * 3);
     }
@@ -194,9 +236,28 @@ mod tests {
     #[test]
     fn crowded_survivors_are_promoted_early() {
         let mut policy = Policy::new(&Config::default()).unwrap();
-        let mut by_age = [0; AGES];
-        by_age[1..4].fill(policy.survivor / 3);
-        policy.after_young(&by_age, 0, MS, 100 * MS);
+        let mut census = Census::default();
+        census.kept[..3].fill(policy.survivor / 3);
+        policy.after_young(&census, 0, MS, 100 * MS);
         assert_eq!(policy.tenuring_age, 2);
+    }
+
+    #[test]
+    fn objects_that_last_are_not_copied_twice_until_they_stop_lasting() {
+        let mut policy = Policy::new(&Config::default()).unwrap();
+        let mut held = 0;
+        let mut ages = |percent_lasting: usize| -> Vec<u32> {
+            let collect = |_| {
+                let mut census = Census::default();
+                census.promoted[1] = held * percent_lasting / 100;
+                held = if policy.tenuring_age > 0 { SAMPLE } else { 0 };
+                (census.kept[0], census.promoted[0]) = (held, SAMPLE - held);
+                policy.after_young(&census, 0, MS, 100 * MS);
+                policy.tenuring_age
+            };
+            (0..10).map(collect).collect()
+        };
+        assert_eq!(ages(100), [5, 0, 0, 0, 0, 0, 0, 1, 0, 0]);
+        assert_eq!(ages(10), [0, 0, 0, 0, 0, 1, 0, 5, 5, 5]);
     }
 }

@@ -32,9 +32,16 @@ const CACHE_LINE: usize = 64;
 
 pub const AGES: usize = (mark::AGE_MASK >> mark::AGE_SHIFT) as usize + 1;
 
+/// The bytes that a young collection has copied, by the age that they had before it.
+#[derive(Clone, Copy, Default)]
+pub struct Census {
+    /// To the survivor space.
+    pub kept: [usize; AGES],
+    pub promoted: [usize; AGES],
+}
+
 pub struct Survivors {
-    /// The bytes in the survivor space, by age.
-    pub by_age: [usize; AGES],
+    pub census: Census,
     pub pending: Option<(Ref, Ref)>,
 }
 
@@ -65,7 +72,7 @@ struct Scavenger<'a> {
     old: Buffer<'a>,
     /// Objects of this age are promoted.
     tenuring_age: usize,
-    by_age: [usize; AGES],
+    census: Census,
     starts: &'a ObjectStarts,
     dirty: &'a Dirty,
     /// Slots that held condemned objects when they were pushed.
@@ -96,7 +103,7 @@ pub unsafe fn scavenge(
         survivor: Buffer::whole(&survivor),
         old: Buffer::whole(&old),
         tenuring_age: (tenuring_age as usize).min(AGES - 1),
-        by_age: [0; AGES],
+        census: Census::default(),
         starts: &spaces.starts,
         dirty: &dirty,
         backlog: Backlog::new(),
@@ -117,13 +124,13 @@ pub unsafe fn scavenge(
 
     scavenger.survivor.retire();
     scavenger.old.retire();
-    let (by_age, survivor_top, old_top) = (scavenger.by_age, survivor.top(), old.top());
+    let (census, survivor_top, old_top) = (scavenger.census, survivor.top(), old.top());
     spaces.old.set_top(old_top);
     spaces.to.set_top(survivor_top);
     spaces.eden.empty();
     spaces.from.empty();
     std::mem::swap(&mut spaces.from, &mut spaces.to);
-    Survivors { by_age, pending }
+    Survivors { census, pending }
 }
 
 /// # Safety
@@ -235,9 +242,11 @@ impl Scavenger<'_> {
             if young.is_some() { &mut self.survivor } else { &mut self.old }.undo(size);
             return Ref((winner >> MARK_SHIFT) as u32);
         }
-        match young {
-            Some(_) => self.by_age[(age + 1) % AGES] += size,
-            None => self.starts.record(to, size),
+        if young.is_some() {
+            self.census.kept[age] += size;
+        } else {
+            self.census.promoted[age] += size;
+            self.starts.record(to, size);
         }
         copy.for_each_field(|slot| self.push(slot));
         match copy.kind() {
@@ -310,7 +319,7 @@ impl Worker for Scavenger<'_> {
         Self {
             survivor: self.survivor.fork(),
             old: self.old.fork(),
-            by_age: [0; AGES],
+            census: Census::default(),
             backlog: Backlog::new(),
             references: self.references.fork(),
             ..*self
@@ -320,7 +329,10 @@ impl Worker for Scavenger<'_> {
     fn join(&mut self, mut helper: Self) {
         helper.survivor.retire();
         helper.old.retire();
-        self.by_age.iter_mut().zip(helper.by_age).for_each(|(sum, bytes)| *sum += bytes);
+        for age in 0..AGES {
+            self.census.kept[age] += helper.census.kept[age];
+            self.census.promoted[age] += helper.census.promoted[age];
+        }
         self.references.join(helper.references);
     }
 
