@@ -128,10 +128,10 @@ fn retry_after(function: &str) -> String {
 fn make_frame() -> String {
     format!(
         "sub dword ptr [r14 + rdi + $method_calls_left], 1; js dewar_enter_slowly; {FIND_LOCALS}
-         movzx edx, word ptr [r14 + rdi + $method_max_locals]; shl edx, 3; mov r8, r12; sub r8, rdx
-         movzx edx, word ptr [r14 + rdi + $method_max_stack]; neg rdx; lea rdx, [r8 + rdx*8]
-         cmp rdx, [r15 + $thread_stack_limit]; jb dewar_enter_slowly
-         pop rsi; lea rsp, [r8 + 8]; push rsi; {LINK}
+         movzx edx, word ptr [r14 + rdi + $method_max_locals]; movzx esi, word ptr [r14 + rdi + $method_max_stack]
+         add esi, edx; neg rsi; lea rsi, [r12 + rsi*8]; cmp rsi, [r15 + $thread_stack_limit]; jb dewar_enter_slowly
+         sub rcx, rdx; jz 4f; pop rsi; lea rsp, [rsp + rcx*8]; push rsi
+         4: {LINK}
          movsxd r13, dword ptr [r14 + rdi + $method_code]; add r13, r14; push r13
          movsxd rcx, dword ptr [r14 + rdi + $method_pool]; add rcx, r14; push rcx; {PUSH_LOCALS}"
     )
