@@ -4,15 +4,17 @@ use std::mem::offset_of;
 
 use dewar_classfile::{BasicType, access};
 use dewar_layout::class::{ClassHeader, DISPLAY_DEPTH, traits};
+use dewar_layout::linkage::{PROFILED_CLASSES, TypeProfile};
 use dewar_layout::method::MethodHeader;
 use dewar_layout::object::{self, array_base, mark};
 use dewar_layout::thread::ThreadHeader;
-use dewar_layout::x64::{call_frame, interpreter_frame as frame};
+use dewar_layout::x64::{SavedRegisters, call_frame, interpreter_frame as frame};
 use dewar_layout::{MetaOffset, space};
 use dewar_runtime::linking::sites::Linkage;
 use dewar_runtime::{Field, GLOBALS, Globals, Method, Stubs, Thread};
 
 use crate::interpreter::{quicken, runtime, trace};
+use crate::jit::exits;
 
 /// The room that the larger adapter to compiled code has for arguments: the VM's word, and the slots from 8 to 255.
 const STACK_ARGUMENTS: usize = 8 + 248 * 8;
@@ -98,6 +100,16 @@ std::arch::global_asm!(
     form_entry = const global(offset_of!(Globals, method_handles.entry)),
     member_target = const global(offset_of!(Globals, method_handles.target)),
 
+    saved_registers = const size_of::<SavedRegisters>(),
+    saved_general = const offset_of!(SavedRegisters, general),
+    trap = const exits::TRAP,
+    throw = const exits::THROW,
+    invalidated = const exits::INVALIDATED,
+    profiled_classes = const PROFILED_CLASSES,
+    profile_others = const offset_of!(TypeProfile, others),
+    profile_nulls = const offset_of!(TypeProfile, nulls),
+
+    from_compiled = sym exits::from_compiled,
     resolve = sym quicken::resolve,
     trace = sym trace::trace,
     enter = sym runtime::enter,
@@ -149,6 +161,7 @@ pub fn stubs() -> Stubs {
         interpreter: address_of!(dewar_interpreter_start)..address_of!(dewar_interpreter_end),
         call_return: address_of!(dewar_call_return),
         to_interpreter_return: address_of!(dewar_to_interpreter_return),
+        invalidated: address_of!(dewar_invalidated),
         to_compiled_returns: [
             (address_of!(dewar_to_compiled_return), 16),
             (address_of!(dewar_to_compiled_return_large), 16 + STACK_ARGUMENTS),

@@ -264,6 +264,7 @@ natives!(
     fn set_target(cx: &mut Cx, site: Handle, target: Handle) -> Throws<()> {
         site.set_ref(cx, field!("java/lang/invoke/CallSite", "target": Ref), target);
         fence(Ordering::SeqCst);
+        dewar_runtime::code::dependencies::after_retargeting(cx, site);
         Ok(())
     }
 

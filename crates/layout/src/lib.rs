@@ -5,6 +5,8 @@
 #![forbid(unsafe_code)]
 
 pub mod class;
+pub mod code_info;
+pub mod linkage;
 pub mod method;
 pub mod object;
 pub mod space;

@@ -101,13 +101,27 @@ flags! {
 
     // The compiler
     BackgroundCompilation background_compilation: bool = true, "Compile on other threads while the program runs (off with -Xbatch).";
+    TieredCompilation tiered_compilation: bool = true, "When off, -Xcomp goes straight to optimised code.";
+    TieredStopAtLevel tiered_stop_at_level: usize = 4, "The highest tier: 1 for quick code, 2 with counters, 3 with profiles, 4 for optimised code.";
+    Tier3InvocationThreshold tier3_invocation_threshold: usize = 200, "Interpreted calls before a method gets quick code.";
+    Tier3BackEdgeThreshold tier3_back_edge_threshold: usize = 2000, "Interpreted loop iterations before a method gets quick code.";
+    Tier4InvocationThreshold tier4_invocation_threshold: usize = 4000, "Profiled calls before a method is optimised.";
+    Tier4BackEdgeThreshold tier4_back_edge_threshold: usize = 20000, "Profiled loop iterations before a method is optimised.";
+    UseOnStackReplacement use_on_stack_replacement: bool = true, "Move a running loop into compiled code.";
+    OmitStackTraceInFastThrow omit_stack_trace_in_fast_throw: bool = true, "An implicit exception that optimised code keeps throwing has no message or trace.";
     PrintCompilation print_compilation: bool = false, "Print a line for each compilation.";
+    PrintInlining print_inlining: bool = false, "Print each decision to inline a call, or not to.";
+    CITime ci_time: bool = false, "Print the compiler's totals at exit: time, code, bail-outs and deoptimisations.";
 
     // Debugging Dewar
     TraceMethods trace_methods: MethodFilter = MethodFilter::default(), "The methods that TraceBytecodes, PrintIR and PrintCode show, as in `java.lang.String::index*,Main`. The default is all.";
     TraceBytecodes trace_bytecodes: bool = false, "Print the operand stack and the locals after each interpreted instruction.";
     PrintIR print_ir: bool = false, "Print the compiler's IR after each pass.";
     PrintCode print_code: bool = false, "Disassemble compiled code.";
+    SkipPasses skip_passes: String = String::new(), "The compiler's passes to leave out, separated by commas.";
+    CompileOnlyMethods compile_only_methods: MethodFilter = MethodFilter::default(), "The methods that may be compiled, written as for TraceMethods. The default is all.";
+    CompileLimit compile_limit: usize = 0, "Make no more than this many compilations, to bisect a fault; 0 for no limit.";
+    DeoptimizeEvery deoptimize_every: usize = 0, "Deoptimise the caller at every Nth call of the runtime by compiled code; 0 for never.";
     VerifyIR verify_ir: bool = false, "Check the compiler's IR after each pass.";
     ExpandCallSites expand_call_sites: bool = true, "Link lambdas, string concatenation, record methods and pattern switches without the JDK's generators.";
     VerifyHeap verify_heap: bool = false, "Check the whole heap before and after each collection.";

@@ -8,12 +8,13 @@ use dewar_classfile::{BasicType, descriptor};
 use dewar_layout::x64::{call_frame, interpreter_frame as layout};
 use dewar_layout::{MetaOffset, RefSlot};
 
+use crate::code::CompiledFrame;
 use crate::{Cx, Handle, Meta, Method, Thread, Value, vm};
 
 const SLOT: usize = 8;
 
 /// A word of a stack that is not changing.
-fn word(address: usize) -> usize {
+pub fn word(address: usize) -> usize {
     // SAFETY: the walker reads only slots of live frames, of this thread or of a stopped one.
     unsafe { *(address as *const usize) }
 }
@@ -185,29 +186,34 @@ impl InterpreterFrame {
 #[derive(Clone, Copy)]
 pub enum Frame {
     Interpreted(InterpreterFrame),
+    Compiled(CompiledFrame),
 }
 
 impl Frame {
     pub fn interpreted(self) -> Option<InterpreterFrame> {
         match self {
             Self::Interpreted(frame) => Some(frame),
+            Self::Compiled(_) => None,
         }
     }
 
     pub fn visit_roots(&self, visit: &mut dyn FnMut(&RefSlot)) {
         match self {
             Self::Interpreted(frame) => frame.visit_roots(visit),
+            Self::Compiled(frame) => frame.visit_roots(visit),
         }
     }
 
     /// The methods that run in this frame, innermost first. A call that failed before it began is none.
     pub fn activations(self) -> impl Iterator<Item = Activation> {
-        match self {
+        let (interpreted, compiled) = match self {
             Self::Interpreted(frame) => {
                 let method = frame.method();
-                frame.bci().or(method.runs_natively().then_some(0)).map(|bci| Activation { method, bci }).into_iter()
+                (frame.bci().or(method.runs_natively().then_some(0)).map(|bci| Activation { method, bci }), None)
             }
-        }
+            Self::Compiled(frame) => (None, Some(frame.activations())),
+        };
+        interpreted.into_iter().chain(compiled.into_iter().flatten())
     }
 }
 
@@ -252,6 +258,10 @@ impl Iterator for Frames {
             let address = word(slot);
             if stubs.interpreter.contains(&address) {
                 return self.interpreted(InterpreterFrame { fp, sp });
+            }
+            if let Some(frame) = CompiledFrame::at(slot) {
+                self.0 = Cursor::Return { slot: frame.caller_slot(), fp: 0, sp: 0 };
+                return Some(Frame::Compiled(frame));
             }
             self.0 = if address == stubs.call_return {
                 Cursor::Anchor { sp: word(at(fp, call_frame::ANCHOR_SP)), fp: word(at(fp, call_frame::ANCHOR_FP)) }

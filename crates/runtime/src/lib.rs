@@ -8,6 +8,7 @@ pub mod backtrace;
 pub mod boxes;
 mod calls;
 pub mod classes;
+pub mod code;
 pub mod collect;
 mod cx;
 pub mod exceptions;

@@ -37,6 +37,8 @@ pub struct Stubs {
     /// The return addresses in the adapters from the interpreter to compiled code, each with the distance from its place
     /// on the stack up to the adapter's frame pointer.
     pub to_compiled_returns: [(usize, usize); 2],
+    /// What replaces a return address into code that has become invalid.
+    pub invalidated: usize,
 }
 
 /// What the crates above this one supply.

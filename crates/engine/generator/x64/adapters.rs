@@ -78,8 +78,8 @@ fn to_interpreter() -> String {
     )
 }
 
-/// Entered with the exception in the thread, and the stack pointer at a return address.
-const THROW_TO_COMPILED_CALLER: &str = "
+/// Entered with the exception in the thread, and the stack pointer at a return address into `dewar_to_compiled`.
+const THROW_TO_ADAPTER: &str = "
     lea rbp, [rsp + 16]; lea rdx, [rip + dewar_to_compiled_return]; cmp rdx, [rsp]; je 2f
     add rbp, $stack_arguments; lea rdx, [rip + dewar_to_compiled_return_large]; cmp rdx, [rsp]; je 2f
     ud2
@@ -91,7 +91,7 @@ pub fn routines() -> String {
         routine("dewar_to_compiled", &to_compiled()),
         routine("dewar_replace_frame", &replace_frame()),
         routine("dewar_to_interpreter", &to_interpreter()),
-        routine("dewar_throw_to_compiled_caller", THROW_TO_COMPILED_CALLER),
+        routine("dewar_throw_to_adapter", THROW_TO_ADAPTER),
     ]
     .concat()
 }

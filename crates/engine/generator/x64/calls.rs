@@ -192,6 +192,8 @@ pub fn routines() -> String {
         routine("dewar_enter_slowly", &retry_after("enter")),
         routine("dewar_enter_native", &native),
         method_handles(),
+        // For a deoptimised callee whose result the call ignores. They fall through.
+        format!("{} pop rax; {} pop rax\n", label("dewar_return_dropping_2"), label("dewar_return_dropping_1")),
         returns.concat(),
     ]
     .concat()

@@ -15,6 +15,7 @@
 mod adapters;
 mod arithmetic;
 mod calls;
+mod compiled;
 mod control;
 mod objects;
 mod stack;
@@ -100,6 +101,7 @@ pub fn generate(table: &mut Table) -> String {
         calls::routines(),
         label("dewar_interpreter_end"),
         adapters::routines(),
+        compiled::routines(),
         ".popsection; .pushsection .data.rel.ro, \"aw\", @progbits; .p2align 6".into(),
         label("dewar_dispatch"),
         format!(".quad {}", dispatch.join(", ")),

@@ -27,7 +27,6 @@ const REGISTERS: [&str; 17] = [
 /// The thread that is writing the report.
 static REPORTER: AtomicI32 = AtomicI32::new(0);
 
-/// Handlers that are installed later, for faults that generated code expects, pass the others on to this one.
 pub fn install() {
     std::panic::set_hook(Box::new(|panic| fatal(format_args!("Dewar {panic}"))));
     for signal in FAULTS {
@@ -35,8 +34,25 @@ pub fn install() {
     }
 }
 
+/// If the fault is compiled code's null check, makes the thread go on as if that code had called its trap.
+fn resume_after_null(address: usize, context: &mut libc::ucontext_t) -> bool {
+    let registers = &mut context.uc_mcontext.gregs;
+    let (pc, sp) = (libc::REG_RIP as usize, libc::REG_RSP as usize);
+    let Some((return_address, stub)) = dewar_engine::jit::null_check(registers[pc] as usize, address) else {
+        return false;
+    };
+    (registers[pc], registers[sp]) = (stub as i64, registers[sp] - 8);
+    // SAFETY: the word is in the red zone of the thread's own stack, which compiled code does not use.
+    unsafe { *(registers[sp] as *mut usize) = return_address };
+    true
+}
+
 unsafe extern "C" fn on_fault(signal: c_int, info: &libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel gives a fault's address and the thread's context.
+    if signal == libc::SIGSEGV && unsafe { resume_after_null(info.si_addr() as usize, &mut *context.cast()) } {
+        return;
+    }
+    // SAFETY: as above.
     let (address, registers) = unsafe { (info.si_addr(), (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
     let [fp, sp, pc] =
         [libc::REG_RBP, libc::REG_RSP, libc::REG_RIP].map(|register| registers[register as usize] as usize);

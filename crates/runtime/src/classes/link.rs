@@ -46,6 +46,7 @@ fn link_now(cx: &mut Cx, class: &'static Class) -> Throws<()> {
 
     let _guard = lock_hierarchy(cx);
     if class.state() == state::LOADED {
+        crate::code::dependencies::before_linking(cx, class);
         for supertype in supertypes() {
             let node = &*class.loader().arena.alloc(Subtype { class: Meta::of(class), next: AtomicMeta::none() });
             node.next.set(supertype.subtypes.get());

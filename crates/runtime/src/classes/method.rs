@@ -74,6 +74,7 @@ pub struct MethodState {
     pub builtin: OnceLock<Option<Builtin>>,
     /// The address of the JNI function, or 0. A `builtin` takes precedence.
     pub jni_function: AtomicUsize,
+    pub tiers: crate::code::Tiers,
 }
 
 /// States come in chunks, made as they are needed.

@@ -55,8 +55,11 @@ impl Doubtful {
         let mut loaders: Vec<_> = Loader::all().filter(|loader| loader.is_mortal()).collect();
         let mut running = HashSet::new();
         for frame in threads.iter().flat_map(|thread| frames::physical(thread)).take_while(|_| !loaders.is_empty()) {
-            let Frame::Interpreted(frame) = frame;
-            running.insert(Meta::of(frame.method().class().loader()).offset());
+            let key = |class: &Class| Meta::of(class.loader()).offset();
+            match frame {
+                Frame::Interpreted(frame) => _ = running.insert(key(frame.method().class())),
+                Frame::Compiled(frame) => running.extend(frame.code.classes.iter().map(|class| key(class))),
+            }
         }
         // A thread that holds the hierarchy may be anywhere in a list of subtypes.
         let busy = link::is_hierarchy_locked();

@@ -140,6 +140,11 @@ impl Thread {
         result
     }
 
+    /// For a thread that runs no Java code: when the heap is full, it gets the spare error and makes none of its own.
+    pub fn forgo_java(&self) {
+        self.out_of_memory.set(true);
+    }
+
     /// The stack limit, whatever requests are pending.
     pub fn real_stack_limit(&self) -> usize {
         let (low, high) = self.stack.get();

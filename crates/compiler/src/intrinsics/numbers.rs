@@ -1,0 +1,55 @@
+//! `Math`, and the bits of numbers.
+
+use super::{Intrinsic, Site};
+use crate::ir::{Binary, Type, Unary, Value};
+use crate::parse::Parser;
+
+pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
+    Some(match class {
+        b"java/lang/Math" | b"java/lang/StrictMath" => match name {
+            b"abs" => |p, site| unary(p, site, Unary::Abs),
+            b"sqrt" => |p, site| unary(p, site, Unary::Sqrt),
+            b"floor" => |p, site| unary(p, site, Unary::Floor),
+            b"ceil" => |p, site| unary(p, site, Unary::Ceil),
+            b"rint" => |p, site| unary(p, site, Unary::Rint),
+            b"min" => |p, site| binary(p, site, Binary::Min),
+            b"max" => |p, site| binary(p, site, Binary::Max),
+            b"multiplyHigh" => |p, site| binary(p, site, Binary::MulHigh),
+            b"unsignedMultiplyHigh" => |p, site| binary(p, site, Binary::UnsignedMulHigh),
+            b"fma" => |p, site| p.b.cpu.fma.then(|| p.b.fma(&site.args)),
+            _ => return None,
+        },
+        b"java/lang/Integer" | b"java/lang/Long" => match name {
+            b"bitCount" => |p, site| unary(p, site, Unary::BitCount),
+            b"numberOfLeadingZeros" => |p, site| p.b.cpu.bmi.then(|| unary(p, site, Unary::LeadingZeros))?,
+            b"numberOfTrailingZeros" => |p, site| p.b.cpu.bmi.then(|| unary(p, site, Unary::TrailingZeros))?,
+            b"reverseBytes" => |p, site| unary(p, site, Unary::ReverseBytes),
+            b"rotateLeft" => |p, site| binary(p, site, Binary::RotateLeft),
+            b"rotateRight" => rotate_right,
+            _ => return None,
+        },
+        b"java/lang/Float" | b"java/lang/Double" => match name {
+            b"floatToRawIntBits" | b"intBitsToFloat" | b"doubleToRawLongBits" | b"longBitsToDouble" => {
+                |p, site| unary(p, site, Unary::Bits)
+            }
+            _ => return None,
+        },
+        _ => return None,
+    })
+}
+
+fn unary(p: &mut Parser, site: Site, op: Unary) -> Option<Value> {
+    let [value] = site.all()?;
+    Some(p.b.unary(op, Type::of(site.call.result), value))
+}
+
+fn binary(p: &mut Parser, site: Site, op: Binary) -> Option<Value> {
+    let [a, b] = site.all()?;
+    Some(p.b.binary(op, a, b))
+}
+
+fn rotate_right(p: &mut Parser, site: Site) -> Option<Value> {
+    let [value, count] = site.all()?;
+    let count = p.b.unary(Unary::Neg, Type::Int, count);
+    Some(p.b.binary(Binary::RotateLeft, value, count))
+}

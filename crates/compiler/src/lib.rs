@@ -1,0 +1,132 @@
+//! Compiles bytecode to machine code: one front end, one IR and one back end, with a budget for each [`Tier`].
+//!
+//! The compiler sees the VM only through [`vm::Vm`], and returns every answer that it got as a [`vm::Fact`]. Its output
+//! holds no address. So a [`Compilation`] is plain data that any process can check, relocate and run.
+#![forbid(unsafe_code)]
+
+mod build;
+mod intrinsics;
+mod ir;
+mod parse;
+mod passes;
+pub mod profile;
+pub mod vm;
+mod x64;
+
+use dewar_layout::code_info::CodeInfo;
+pub use ir::Symbol;
+pub use parse::Inlined;
+use vm::{Fact, Facts, Vm};
+
+/// As HotSpot numbers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    Quick = 1,
+    /// Quick code that counts its calls and loops.
+    Counted,
+    /// Quick code that also profiles branches and types.
+    Profiled,
+    Optimised,
+}
+
+/// What the processor offers beyond x86-64-v2.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cpu {
+    /// BMI1, BMI2 and `lzcnt`.
+    pub bmi: bool,
+    pub fma: bool,
+}
+
+/// An entry in the middle of a method, for on-stack replacement. The code takes the address of the interpreter's locals
+/// and stack, 8 bytes to a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OsrEntry {
+    pub bci: u16,
+    /// How many monitors the frame holds.
+    pub locks: u16,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub tier: Tier,
+    pub osr: Option<OsrEntry>,
+    pub cpu: Cpu,
+    pub logs_inlining: bool,
+}
+
+/// Why a method was not compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bailout {
+    /// It uses `jsr`.
+    Subroutines,
+    /// A loop has two entries.
+    Irreducible,
+    UnbalancedMonitors,
+    TooLarge,
+    /// It would not verify.
+    Malformed,
+}
+
+/// A 32-bit field of the code, to which a symbol's `MetaOffset` must be added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub offset: u32,
+    pub symbol: Symbol,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MachineCode {
+    /// The entry is at the start.
+    pub bytes: Vec<u8>,
+    /// How many of the bytes are instructions. Data follows.
+    pub instructions: usize,
+    pub relocations: Vec<Relocation>,
+    pub info: CodeInfo,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Compilation {
+    pub code: MachineCode,
+    /// In the order in which they were learned.
+    pub facts: Vec<Fact>,
+    pub inlining: Vec<Inlined>,
+}
+
+/// The IR after a pass. It displays as text.
+pub struct Stage<'g> {
+    pub pass: &'static str,
+    graph: &'g ir::Graph,
+}
+
+impl Stage<'_> {
+    /// Describes the first invariant of the IR that is broken.
+    pub fn verify(&self) -> Result<(), String> {
+        self.graph.verify()
+    }
+}
+
+impl std::fmt::Display for Stage<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.graph.fmt(f)
+    }
+}
+
+/// Watches and steers a compilation, for debugging and tests.
+pub trait Observer {
+    fn skips(&self, pass: &str) -> bool;
+    fn inspect(&mut self, stage: Stage);
+}
+
+/// Compiles [`vm::MethodId::ROOT`].
+pub fn compile(vm: &mut dyn Vm, request: Request, observer: &mut dyn Observer) -> Result<Compilation, Bailout> {
+    let mut facts = Facts::new(vm);
+    let (mut graph, inlining) = parse::parse(&mut facts, request)?;
+    observer.inspect(Stage { pass: "parse", graph: &graph });
+    for pass in passes::for_tier(request.tier) {
+        if !observer.skips(pass.name) {
+            (pass.run)(&mut graph, &mut passes::Context { facts: &mut facts, cpu: request.cpu });
+            observer.inspect(Stage { pass: pass.name, graph: &graph });
+        }
+    }
+    Ok(Compilation { code: x64::emit(graph, request.cpu)?, facts: facts.list, inlining })
+}

@@ -1,0 +1,83 @@
+//! Recognises counted loops, and indices that are linear in their counters.
+
+use crate::ir::{Binary, BlockId, Dominators, Graph, Loop, Loops, Op, Test, Type, Value};
+
+/// A loop that goes on only while an `int`, which moves by a constant step, has not passed a limit.
+#[derive(Clone, Copy)]
+pub struct Counted {
+    pub counter: Value,
+    pub initial: Value,
+    pub step: i64,
+    pub limit: Value,
+    /// Whether the loop ends when the counter equals the limit.
+    pub is_strict: bool,
+    /// The counter is within the limit in the blocks that this one dominates.
+    pub body: BlockId,
+}
+
+/// `scale * counter`, plus each invariant times its factor.
+#[derive(Default)]
+pub struct Linear {
+    pub scale: i64,
+    pub terms: Vec<(Value, i64)>,
+}
+
+impl Counted {
+    pub fn find(graph: &Graph, loops: &Loops, dominators: &Dominators, of: &Loop) -> Option<Self> {
+        let latch = graph[of.header].preds[1];
+        loops.blocks(of).iter().filter(|&&block| dominators.dominates(block, latch)).find_map(|&block| {
+            let (Op::Branch(cond), &[a, b]) = (graph[graph.last(block)].op, graph.args(graph.last(block))) else {
+                return None;
+            };
+            let exit = graph[block].succs.iter().position(|&succ| !loops.contains(of, succ))?;
+            // Staying in the loop means `a < b`, or else `b <= a`.
+            let is_strict = cond.negated == (exit == 0);
+            let (low, high) = if is_strict { (a, b) } else { (b, a) };
+            [(low, high, 1), (high, low, -1)].into_iter().find_map(|(counter, limit, direction)| {
+                let node = &graph[counter];
+                let is_phi = (node.op, node.ty, node.block, cond.test) == (Op::Phi, Type::Int, of.header, Test::Lt);
+                let next =
+                    is_phi.then(|| graph.arg(counter, 1)).filter(|&next| graph[next].op == Op::Binary(Binary::Add))?;
+                let step = graph
+                    .bits(graph.arg(next, 1))
+                    .filter(|step| step.signum() == direction && graph.arg(next, 0) == counter)?;
+                Some(Self {
+                    counter,
+                    initial: graph.arg(counter, 0),
+                    step,
+                    limit,
+                    is_strict,
+                    body: graph[block].succs[1 - exit],
+                })
+            })
+        })
+    }
+
+    /// Whether the counter cannot overflow, whatever the limit turns out to be.
+    pub fn never_wraps(&self, graph: &Graph) -> bool {
+        let limit = graph[self.limit].stamp;
+        let furthest = i64::from(if self.step > 0 { limit.high } else { limit.low }) + self.step
+            - self.step.signum() * i64::from(self.is_strict);
+        i32::try_from(furthest).is_ok()
+    }
+
+    pub fn linear(&self, graph: &Graph, value: Value, is_invariant: &impl Fn(Value) -> bool) -> Option<Linear> {
+        /// Keeps every sum of products within a `long`.
+        const LARGEST_FACTOR: i64 = 1 << 16;
+        let (mut linear, mut work) = (Linear::default(), vec![(value, 1i64)]);
+        for _ in 0..12 {
+            let Some((value, factor)) = work.pop() else { return Some(linear) };
+            match (graph[value].op, graph.args(value)) {
+                _ if factor.abs() > LARGEST_FACTOR || graph[value].ty != Type::Int => return None,
+                _ if value == self.counter => linear.scale += factor,
+                _ if is_invariant(value) => linear.terms.push((value, factor)),
+                (Op::Binary(Binary::Add), &[a, b]) => work.extend([(a, factor), (b, factor)]),
+                (Op::Binary(Binary::Sub), &[a, b]) => work.extend([(a, factor), (b, -factor)]),
+                (Op::Binary(Binary::Mul), &[a, b]) => work.push((a, factor * graph.bits(b)?)),
+                (Op::Binary(Binary::Shl), &[a, b]) => work.push((a, factor << (graph.bits(b)? & 31))),
+                _ => return None,
+            }
+        }
+        None
+    }
+}

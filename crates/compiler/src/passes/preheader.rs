@@ -1,0 +1,78 @@
+//! The end of the block that enters a loop, where the loop passes put their nodes.
+
+use dewar_layout::code_info::{Position, Reason};
+
+use super::Context;
+use crate::build::Condition;
+use crate::ir::{Binary, BlockId, Graph, Op, StateId, Type, Unary, Value};
+use crate::vm::MethodId;
+
+pub struct Preheader<'g> {
+    pub graph: &'g mut Graph,
+    block: BlockId,
+    /// The loop's state as it is entered.
+    state: StateId,
+    position: Position,
+}
+
+impl<'g> Preheader<'g> {
+    /// None if the loop has lost its poll, and so its state.
+    pub fn new(graph: &'g mut Graph, header: BlockId) -> Option<Self> {
+        let poll = graph[graph[header].nodes[0]];
+        let initial = |graph: &Graph, value: Value| {
+            if graph[value].op == Op::Phi && graph[value].block == header { graph.arg(value, 0) } else { value }
+        };
+        let state = graph.map_state(poll.state.filter(|_| poll.op == Op::Poll)?, &initial);
+        Some(Self { block: graph[header].preds[0], state, position: graph[state].position, graph })
+    }
+
+    /// Whether no guard that was put here for this reason has failed.
+    pub fn may_guess(&self, context: &mut Context, reason: Reason) -> bool {
+        let method = MethodId(self.graph.scopes[usize::from(self.position.scope)].method);
+        !context.facts.trapped(method, self.position.bci, reason)
+    }
+
+    /// Adds a node that is in no block's list.
+    pub fn adopt(&mut self, node: Value) -> Value {
+        self.graph[node].block = self.block;
+        let nodes = &mut self.graph[self.block].nodes;
+        nodes.insert(nodes.len() - 1, node);
+        node
+    }
+
+    pub fn adopt_guard(&mut self, guard: Value, reason: Reason) {
+        let node = &mut self.graph[guard];
+        if let Op::Guard(cond, _) = node.op {
+            (node.op, node.state, node.origin) = (Op::Guard(cond, reason), Some(self.state), self.position);
+        }
+        self.adopt(guard);
+    }
+
+    pub fn guard(&mut self, condition: Condition, reason: Reason) {
+        let guard =
+            self.graph.new_node(Op::Guard(condition.cond, reason), Type::Void, &[condition.a, condition.b], self.block);
+        self.adopt_guard(guard, reason);
+    }
+
+    pub fn add(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let node = self.graph.new_node(op, ty, args, self.block);
+        self.adopt(node)
+    }
+
+    pub fn long(&mut self, bits: i64) -> Value {
+        self.graph.constant(Op::Const(bits), Type::Long)
+    }
+
+    pub fn widen(&mut self, int: Value) -> Value {
+        self.add(Op::Unary(Unary::Convert), Type::Long, &[int])
+    }
+
+    pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
+        self.add(Op::Binary(op), self.graph[a].ty, &[a, b])
+    }
+
+    pub fn binary_by(&mut self, op: Binary, long: Value, constant: i64) -> Value {
+        let constant = self.long(constant);
+        self.binary(op, long, constant)
+    }
+}

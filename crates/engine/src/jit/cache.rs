@@ -1,0 +1,109 @@
+//! Memory for machine code and for profiles.
+//!
+//! The code region is anonymous shared memory that is mapped twice, once writable and once executable. That takes no file,
+//! so neither `noexec` nor a limit on file sizes gets in the way.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::{io, ptr};
+
+use dewar_layout::MetaOffset;
+use dewar_layout::linkage::Stub;
+use dewar_layout::space::{CODE, CODE_DATA};
+use dewar_runtime::Method;
+use dewar_runtime::code::ALIGNMENT;
+use dewar_runtime::memory::map_region;
+use rustix::mm::{MapFlags, MprotectFlags, MremapFlags, ProtFlags, mmap_anonymous, mprotect, mremap_fixed};
+
+use super::leaves;
+use crate::machine::address_of;
+
+/// The first page of the code region holds the interpreter's entry.
+const PAGE: usize = 4096;
+
+static CODE_USED: AtomicUsize = AtomicUsize::new(PAGE);
+static DATA_USED: AtomicUsize = AtomicUsize::new(0);
+
+pub fn map_interpreter_entry() -> io::Result<()> {
+    // mov rax, imm64; jmp rax
+    let jump = [&[0x48, 0xb8][..], &address_of!(dewar_to_interpreter).to_ne_bytes(), &[0xff, 0xe0]].concat();
+    let flags = MapFlags::PRIVATE | MapFlags::FIXED_NOREPLACE;
+    // SAFETY: the mapping is new, and nothing runs in it until it is executable.
+    unsafe {
+        let page = mmap_anonymous(CODE.address() as *mut _, PAGE, ProtFlags::READ | ProtFlags::WRITE, flags)?;
+        page.cast::<u8>().copy_from(jump.as_ptr(), jump.len());
+        Ok(mprotect(page, PAGE, MprotectFlags::READ | MprotectFlags::EXEC)?)
+    }
+}
+
+/// Maps the regions and fills the stub table in. Gives the distance from code to its writable view.
+fn map() -> io::Result<usize> {
+    let (start, size) = (CODE.address() + PAGE, CODE.size - PAGE);
+    let flags = MapFlags::SHARED | MapFlags::NORESERVE;
+    // SAFETY: the first mapping is new. The second, which an old size of 0 makes a second view of it, goes where
+    // `dewar_layout::space` keeps room for it.
+    let writable = unsafe {
+        let writable = mmap_anonymous(ptr::null_mut(), size, ProtFlags::READ | ProtFlags::WRITE, flags)?;
+        let executable = mremap_fixed(writable, 0, size, MremapFlags::MAYMOVE, start as *mut _)?;
+        mprotect(executable, size, MprotectFlags::READ | MprotectFlags::EXEC)?;
+        writable as usize
+    };
+    map_region(CODE_DATA)?;
+    let stubs = [
+        (Stub::Helper, address_of!(dewar_helper)),
+        (Stub::Lookup, address_of!(dewar_lookup)),
+        (Stub::Trap, address_of!(dewar_trap)),
+        (Stub::Throw, address_of!(dewar_throw_to_compiled_caller)),
+        (Stub::ProfileType, address_of!(dewar_profile_type)),
+    ];
+    let leaves = leaves::all().into_iter().map(|(leaf, address)| (leaf.cell(), address));
+    for (cell, address) in stubs.map(|(stub, address)| (stub.cell(), address)).into_iter().chain(leaves) {
+        // SAFETY: the VM has mapped the stub table, and no compiled code exists to read it yet.
+        unsafe { *(MetaOffset(cell).address() as *mut usize) = address };
+    }
+    Ok(writable.wrapping_sub(start))
+}
+
+/// None if the system refuses the mappings. The interpreter then does all the work.
+fn writable_view() -> Option<usize> {
+    static VIEW: OnceLock<Option<usize>> = OnceLock::new();
+    *VIEW.get_or_init(|| map().inspect_err(|error| eprintln!("Dewar warning: cannot map compiled code: {error}")).ok())
+}
+
+fn take(used: &AtomicUsize, size: usize, limit: usize) -> Option<usize> {
+    used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |used| Some(used + size).filter(|&end| end <= limit)).ok()
+}
+
+/// Copies code into the cache, and gives its address. None if the cache is full.
+pub fn add_code(bytes: &[u8]) -> Option<usize> {
+    let view = writable_view()?;
+    let start = CODE.address() + take(&CODE_USED, (bytes.len() + 1).next_multiple_of(ALIGNMENT), CODE.size)?;
+    // SAFETY: the range was just taken, and the writable view mirrors it.
+    unsafe { (start.wrapping_add(view) as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
+    Some(start)
+}
+
+pub fn code_used() -> usize {
+    CODE_USED.load(Ordering::Relaxed) - PAGE
+}
+
+/// The method's profile, which is made if it has none. None if there is no room.
+pub fn profile_of(method: &Method) -> Option<MetaOffset> {
+    let profile = &method.state().tiers.profile;
+    if profile.load(Ordering::Acquire) == 0 {
+        writable_view()?;
+        let size = dewar_compiler::profile::Layout::new(method.code()?).size as usize;
+        let fresh = CODE_DATA.start.0 + take(&DATA_USED, size, CODE_DATA.size)? as i32;
+        let _ = profile.compare_exchange(0, fresh, Ordering::AcqRel, Ordering::Acquire);
+    }
+    Some(MetaOffset(profile.load(Ordering::Acquire)))
+}
+
+/// The word at `offset` in the method's profile, if it has one.
+pub fn profile_word(method: &Method, offset: usize) -> Option<u32> {
+    let profile = MetaOffset(method.state().tiers.profile.load(Ordering::Acquire));
+    let address =
+        Some(profile.address() + offset).filter(|&address| CODE_DATA.contains(address) && address % 4 == 0)?;
+    // SAFETY: the region is mapped once any method has a profile, and the address is within it.
+    Some(unsafe { &*(address as *const AtomicU32) }.load(Ordering::Relaxed))
+}

@@ -1,0 +1,184 @@
+//! The functions that compiled code calls directly. See [`Leaf`].
+//!
+//! The compiler has checked that each range lies within its array, and none of these reaches a safepoint, so no object
+//! moves meanwhile. That is the safety argument for all of them.
+
+use std::mem::offset_of;
+
+use dewar_layout::Ref;
+use dewar_layout::class::ShapeKind;
+use dewar_layout::linkage::Leaf;
+use dewar_layout::object::ARRAY_LENGTH_OFFSET;
+use dewar_runtime::{Class, Meta};
+use rustix::time::{ClockId, clock_gettime};
+
+pub fn all() -> Vec<(Leaf, usize)> {
+    macro_rules! table {
+        ($($leaf:ident => $function:ident,)*) => {{
+            // Refuses to compile unless the table is complete.
+            let _ = |leaf: Leaf| match leaf { $(Leaf::$leaf)|* => () };
+            vec![$((Leaf::$leaf, $function as *const () as usize)),*]
+        }};
+    }
+    table! {
+        FloatRemainder => float_remainder,
+        DoubleRemainder => double_remainder,
+        MoveBytes => move_bytes,
+        MoveReferences => move_references,
+        ArrayCopy => array_copy,
+        Mismatch => mismatch,
+        CountPositives => count_positives,
+        FindByte => find_byte,
+        Inflate => inflate,
+        Compress => compress,
+        HashBytes => hash_bytes,
+        NanoTime => nano_time,
+    }
+}
+
+/// An object that compiled code has passed; null stands for address 0.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Base(Ref);
+
+impl Base {
+    fn at(self, offset: usize) -> usize {
+        if self.0.is_null() { offset } else { self.0.address() + offset }
+    }
+
+    fn slice<T>(self, offset: usize, count: usize) -> &'static [T] {
+        // SAFETY: see the module's comment.
+        unsafe { std::slice::from_raw_parts(self.at(offset) as *const T, count) }
+    }
+
+    fn slice_mut<T>(self, offset: usize, count: usize) -> &'static mut [T] {
+        // SAFETY: see the module's comment. Callers write to an array of another type than the one that they read.
+        unsafe { std::slice::from_raw_parts_mut(self.at(offset) as *mut T, count) }
+    }
+
+    fn class(self) -> &'static Class {
+        const { assert!(offset_of!(Class, header) == 0) };
+        self.slice::<Meta<Class>>(0, 1)[0].get()
+    }
+
+    fn has_range(self, start: i32, count: i32) -> bool {
+        start >= 0 && count >= 0 && count <= self.slice::<i32>(ARRAY_LENGTH_OFFSET as usize, 1)[0] - start
+    }
+}
+
+extern "C" fn float_remainder(a: u32, b: u32) -> u32 {
+    (f32::from_bits(a) % f32::from_bits(b)).to_bits()
+}
+
+extern "C" fn double_remainder(a: u64, b: u64) -> u64 {
+    (f64::from_bits(a) % f64::from_bits(b)).to_bits()
+}
+
+extern "C" fn move_bytes(from: Base, start: usize, to: Base, at: usize, bytes: usize) {
+    // SAFETY: see the module's comment. `memmove` moves aligned words whole on x86-64, so no element is torn.
+    unsafe { std::ptr::copy((from.0.address() + start) as *const u8, (to.0.address() + at) as *mut u8, bytes) };
+}
+
+extern "C" fn move_references(from: Base, start: usize, to: Base, at: usize, bytes: usize) {
+    if bytes != 0 {
+        move_bytes(from, start, to, at, bytes);
+        // SAFETY: the range is in the heap.
+        unsafe { dewar_heap::mark_cards(to.at(at)..to.at(at) + bytes) };
+    }
+}
+
+extern "C" fn array_copy(from: Base, start: i32, to: Base, at: i32, count: i32) -> u32 {
+    if from.0.is_null() || to.0.is_null() {
+        return 0;
+    }
+    let (source, target) = (from.class(), to.class());
+    let shape = &source.header.shape;
+    let are_references = shape.kind == ShapeKind::ReferenceArray && target.header.shape.kind == shape.kind;
+    if !(are_references || source == target && source.is_array())
+        || !from.has_range(start, count)
+        || !to.has_range(at, count)
+    {
+        return 0;
+    }
+    let offset = |index: i32| shape.size as usize + ((index as usize) << shape.element_shift);
+    if let Some(element) = target.element().filter(|_| source != target && !source.is_subtype_of(target)) {
+        // Each element is read once, so that a racing store cannot slip past the check. A copy that stops half way
+        // leaves only what the real method will store again.
+        let (elements, targets) =
+            (from.slice::<Base>(offset(start), count as usize), to.slice_mut(offset(at), count as usize));
+        let fits = |object: &Base| object.0.is_null() || object.class().is_subtype_of(element);
+        let copied =
+            elements.iter().copied().take_while(fits).zip(targets).map(|(object, slot)| *slot = object).count();
+        if copied != 0 {
+            // SAFETY: the range is in the heap.
+            unsafe { dewar_heap::mark_cards(to.at(offset(at))..to.at(offset(at + copied as i32))) };
+        }
+        return (copied == count as usize).into();
+    }
+    let bytes = (count as usize) << shape.element_shift;
+    (if are_references { move_references } else { move_bytes })(from, offset(start), to, offset(at), bytes);
+    1
+}
+
+extern "C" fn mismatch(a: Base, a_offset: usize, b: Base, b_offset: usize, bytes: usize) -> isize {
+    if bytes == 0 {
+        return -1;
+    }
+    let (a, b) = (a.slice::<u8>(a_offset, bytes), b.slice::<u8>(b_offset, bytes));
+    let in_word = |at: usize| {
+        let word = |bytes: &[u8]| bytes[at..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+        let difference = word(a) ^ word(b);
+        (difference != 0).then(|| at + difference.trailing_zeros() as usize / 8)
+    };
+    let found = if bytes < 8 {
+        a.iter().zip(b).position(|(a, b)| a != b)
+    } else {
+        let blocks = a.as_chunks::<32>().0.iter().zip(b.as_chunks::<32>().0).take_while(|(a, b)| a == b).count();
+        (32 * blocks..bytes - 8).step_by(8).find_map(in_word).or_else(|| in_word(bytes - 8))
+    };
+    found.map_or(-1, |at| at as isize)
+}
+
+extern "C" fn count_positives(array: Base, offset: usize, bytes: usize) -> u32 {
+    let all = array.slice::<u8>(offset, bytes);
+    let blocks = all.as_chunks::<16>().0.iter().take_while(|block| block.is_ascii()).count();
+    (16 * blocks + all[16 * blocks..].iter().take_while(|byte| byte.is_ascii()).count()) as u32
+}
+
+extern "C" fn find_byte(array: Base, offset: usize, bytes: usize, byte: u32) -> i32 {
+    memchr::memchr(byte as u8, array.slice(offset, bytes)).map_or(-1, |at| at as i32)
+}
+
+extern "C" fn inflate(from: Base, start: usize, to: Base, at: usize, count: u32) {
+    let (bytes, chars) = (from.slice::<u8>(start, count as usize), to.slice_mut::<u16>(at, count as usize));
+    chars.iter_mut().zip(bytes).for_each(|(char, &byte)| *char = byte.into());
+}
+
+extern "C" fn compress(from: Base, start: usize, to: Base, at: usize, count: u32, limit: u32) -> u32 {
+    let (chars, limit) = (from.slice::<u16>(start, count as usize), limit as u16);
+    // The limit is one less than a power of two.
+    let blocks = chars
+        .as_chunks::<16>()
+        .0
+        .iter()
+        .take_while(|block| block.iter().fold(0, |all, char| all | char) <= limit)
+        .count();
+    let fitting = 16 * blocks + chars[16 * blocks..].iter().take_while(|&&char| char <= limit).count();
+    to.slice_mut::<u8>(at, fitting).iter_mut().zip(chars).for_each(|(byte, &char)| *byte = char as u8);
+    fitting as u32
+}
+
+extern "C" fn hash_bytes(array: Base, offset: usize, bytes: usize, initial: u32) -> u32 {
+    let step = |hash: u32, &byte: &u8| hash.wrapping_mul(31).wrapping_add(byte.into());
+    let (blocks, rest) = array.slice::<u8>(offset, bytes).as_chunks::<8>();
+    // Blocks are independent of each other until the last multiplication, so they overlap in the processor.
+    let hash = blocks.iter().fold(initial, |hash, block| {
+        hash.wrapping_mul(const { 31u32.wrapping_pow(8) }).wrapping_add(block.iter().fold(0, step))
+    });
+    rest.iter().fold(hash, step)
+}
+
+extern "C" fn nano_time() -> i64 {
+    let now = clock_gettime(ClockId::Monotonic);
+    now.tv_sec * 1_000_000_000 + now.tv_nsec
+}

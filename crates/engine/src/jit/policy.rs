@@ -1,0 +1,207 @@
+//! When a method moves to another tier.
+//!
+//! The interpreter and profiling code count down `calls_left` and `loops_left` in the method, and come here when one
+//! runs out. A method goes from the interpreter to profiling code and then to optimised code. When optimised code is
+//! withdrawn, its profiling code takes over again.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use dewar_classfile::{access, op};
+use dewar_compiler::{OsrEntry, Tier};
+use dewar_layout::code_info::Reason;
+use dewar_layout::thread::LockEntry;
+use dewar_options::Mode;
+use dewar_runtime::code::{CompiledFrame, Installed};
+use dewar_runtime::frames::{Activation, InterpreterFrame};
+use dewar_runtime::{Cx, Method, Throws, vm};
+
+use super::oracle::needs_interpreter;
+use super::{queue, report};
+
+/// How many calls or iterations pass between reminders, while a method waits for the compiler. The queue serves first
+/// the method that reminds it most.
+const REMINDER: usize = 1000;
+
+/// If the same trap costs a method its code this often, recompiling does not cure it.
+const MOST_REPEATS: usize = 4;
+
+/// A method that has lost its code this often is left to a lower tier.
+const MOST_FAILURES: usize = 200;
+
+thread_local! {
+    /// The slots of the frame that is being replaced. Compiled code reads them before it does anything else.
+    static OSR_BUFFER: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
+}
+
+fn set(counter: &AtomicI32, count: usize) {
+    counter.store(count.try_into().unwrap_or(i32::MAX), Ordering::Relaxed);
+}
+
+fn remind(counter: &AtomicI32, threshold: usize) {
+    set(counter, threshold.clamp(1, REMINDER));
+}
+
+fn never_again(method: &Method) {
+    [&method.header.calls_left, &method.header.loops_left].into_iter().for_each(|counter| set(counter, usize::MAX));
+}
+
+/// The method is about to run for the first time. It starts as a method from the JDK's image does: out of calls.
+pub fn on_prepare(method: &Method) {
+    set(&method.header.calls_left, 0);
+}
+
+/// At a method's first call in this process, starts its counters. Returns whether it is to be interpreted for now.
+fn begin_counting(method: &Method) -> bool {
+    let (options, header) = (&vm().options, &method.header);
+    if options.mode == Mode::Interpreted {
+        never_again(method);
+        return true;
+    }
+    let is_first = !std::mem::replace(&mut method.state().tiers.history().is_counting, true);
+    if is_first {
+        set(&header.calls_left, options.flags.tier3_invocation_threshold.max(1));
+        set(&header.loops_left, options.flags.tier3_back_edge_threshold);
+    }
+    is_first && (options.mode == Mode::Mixed || method.name() == b"<clinit>")
+}
+
+/// A method without branches, calls or type tests has nothing to profile, and costs as little to optimise as to compile.
+fn is_trivial(method: &Method) -> bool {
+    let is_plain = |it: dewar_classfile::Instruction| {
+        matches!(it.flow(), op::Flow::Next | op::Flow::Return)
+            && !(op::INVOKEVIRTUAL..=op::INVOKEDYNAMIC).contains(&it.opcode)
+    };
+    method.code().is_some_and(|code| code.bytes().len() < 32 && code.instructions().all(is_plain))
+}
+
+/// The tier that the method is to have, if it may be compiled at all.
+fn wanted_tier(method: &'static Method) -> Option<Tier> {
+    let (options, history) = (&vm().options, method.state().tiers.history());
+    let may_compile =
+        !needs_interpreter(method) && options.flags.compile_only_methods.matches(method.class().name(), method.name());
+    let skips_profile = options.mode == Mode::Compiled && !options.flags.tiered_compilation;
+    match history.ceiling.map_or(usize::MAX, usize::from).min(options.flags.tiered_stop_at_level) {
+        ceiling if ceiling == 0 || !may_compile => None,
+        1 => Some(Tier::Quick),
+        2 => Some(Tier::Counted),
+        4.. if history.is_mature || skips_profile || is_trivial(method) => Some(Tier::Optimised),
+        _ => Some(Tier::Profiled),
+    }
+}
+
+/// Asks for the code that the method should have at this entry, unless it has it. Returns whether any is wanted.
+fn advance(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>) -> bool {
+    let Some(tier) = wanted_tier(method) else {
+        never_again(method);
+        return false;
+    };
+    let best = method.state().tiers.history().best(osr.map(|osr| (osr.bci, osr.locks)));
+    if best.is_none_or(|best| {
+        best.tier != tier as u8 && best.tier != Tier::Optimised as u8 && best.tier != Tier::Quick as u8
+    }) {
+        queue::request(cx, method, tier, osr);
+    }
+    true
+}
+
+/// Makes new code the one that is entered.
+pub fn publish(code: &'static Installed) {
+    let (method, flags) = (code.method(), &vm().options.flags);
+    let mut history = method.state().tiers.history();
+    if code.tier == Tier::Profiled as u8 && history.code.iter().all(|other| other.tier != code.tier) {
+        set(&method.header.calls_left, flags.tier4_invocation_threshold.max(1));
+        set(&method.header.loops_left, flags.tier4_back_edge_threshold);
+    }
+    if code.tier == Tier::Quick as u8 {
+        // The optimiser has given the method up, so its profiling is of no more use.
+        history.code.retain(|other| other.osr != code.osr);
+    }
+    history.add(code);
+}
+
+/// The interpreter has run out of `calls_left`. It is positive on return.
+pub fn on_calls(cx: &mut Cx, method: &'static Method) -> Throws<()> {
+    if !begin_counting(method) {
+        remind(&method.header.calls_left, vm().options.flags.tier3_invocation_threshold);
+        advance(cx, method, None);
+    }
+    Ok(())
+}
+
+/// Counting code has run out of `calls_left`.
+pub fn on_compiled_calls(cx: &mut Cx, method: &'static Method) {
+    remind(&method.header.calls_left, vm().options.flags.tier4_invocation_threshold);
+    method.state().tiers.history().is_mature = true;
+    advance(cx, method, None);
+}
+
+/// Gives the code that should take a running loop over, once there is some.
+fn on_hot_loop(cx: &mut Cx, method: &'static Method, entry: OsrEntry) -> Option<&'static Installed> {
+    let (tiers, calls) = (&method.state().tiers, method.header.calls_left.load(Ordering::Relaxed));
+    let is_one_call = tiers.history().calls_seen.replace(calls) == Some(calls);
+    if advance(cx, method, None) && is_one_call && vm().options.flags.use_on_stack_replacement {
+        advance(cx, method, Some(entry));
+    }
+    tiers.history().best(Some((entry.bci, entry.locks)))
+}
+
+/// The interpreter has run out of `loops_left`, at the head of a loop. Gives the code that replaces the frame, if there
+/// is any, and puts its argument in the thread's first scratch word.
+pub fn on_loops(cx: &mut Cx, frame: InterpreterFrame) -> Throws<Option<usize>> {
+    let (method, thread) = (frame.method(), cx.thread());
+    if begin_counting(method) {
+        return Ok(None);
+    }
+    remind(&method.header.loops_left, vm().options.flags.tier3_back_edge_threshold);
+    let locks =
+        if method.uses_monitors() { thread.lock_count() - frame.lock_depth() / size_of::<LockEntry>() } else { 0 };
+    let is_balanced = locks >= usize::from(method.is(access::SYNCHRONIZED));
+    let Some((bci, locks)) = frame.bci().zip(u16::try_from(locks).ok()).filter(|_| is_balanced) else {
+        return Ok(None);
+    };
+    let Some(code) = on_hot_loop(cx, method, OsrEntry { bci: bci as u16, locks }) else { return Ok(None) };
+    if code.tier == Tier::Profiled as u8 {
+        set(&method.header.loops_left, vm().options.flags.tier4_back_edge_threshold);
+    }
+    OSR_BUFFER.with_borrow_mut(|buffer| {
+        let locals =
+            (0..method.code().map_or(0, |code| code.max_locals().into())).map(|slot| frame.locals().bits(slot));
+        buffer.clear();
+        buffer.extend(locals.chain((0..frame.depth()).map(|slot| frame.stack().bits(slot))));
+        thread.header.scratch[0].set(buffer.as_ptr() as u64);
+    });
+    Ok(Some(code.start))
+}
+
+/// Counting code has run out of `loops_left`. Returns whether the frame should go back to the interpreter, which then
+/// moves it into better code.
+pub fn on_compiled_loops(cx: &mut Cx, frame: CompiledFrame) -> bool {
+    let method = frame.code.method();
+    let interval = vm().options.flags.tier4_back_edge_threshold;
+    set(&method.header.loops_left, interval);
+    method.state().tiers.history().is_mature = true;
+    let locks = frame.code.info.frames(frame.site).1[0].locks.len() as u16;
+    let better = on_hot_loop(cx, method, OsrEntry { bci: frame.site.position.bci, locks });
+    let leaves = better.is_some_and(|better| better.tier != frame.code.tier);
+    if leaves {
+        set(&method.header.loops_left, 0);
+    }
+    leaves
+}
+
+/// Compiled code has guessed wrong at `origin`. The next compilation does not guess there.
+pub fn on_trap(code: &'static Installed, origin: Activation, reason: Reason) {
+    origin.method.state().tiers.record_trap(origin.bci as u16, reason);
+    let mut history = code.method().state().tiers.history();
+    let was_entrant = history.withdraw(code);
+    if was_entrant {
+        let failure = (origin.method, origin.bci as u16, reason);
+        history.failures.push(failure);
+        let repeats = history.failures.iter().filter(|&&other| other == failure).count();
+        if repeats >= MOST_REPEATS || history.failures.len() >= MOST_FAILURES {
+            history.ceiling = Some(if code.tier == Tier::Optimised as u8 { Tier::Quick as u8 } else { 0 });
+        }
+    }
+    report::trapped(code, origin, reason, was_entrant);
+}

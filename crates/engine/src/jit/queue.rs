@@ -1,0 +1,136 @@
+//! The compiler's threads, and the methods that wait for them.
+//!
+//! Quick and optimising compilations have a thread each, so that a long optimisation never keeps a method in the
+//! interpreter. A thread starts with its first job.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::time::Instant;
+
+use dewar_compiler::{Cpu, OsrEntry, Request, Tier};
+use dewar_options::Mode;
+use dewar_runtime::{Cx, Method, Root, Thread, vm};
+use parking_lot::{Condvar, Mutex};
+
+use super::install::{Refusal, install};
+use super::oracle::Oracle;
+use super::report::{self, Dumper};
+
+/// The parser recurses for each level of inlining.
+const STACK_SIZE: usize = 8 << 20;
+
+struct Job {
+    method: &'static Method,
+    tier: Tier,
+    osr: Option<OsrEntry>,
+    /// How often it has been asked for.
+    demand: u32,
+    /// Dropped when the job is done.
+    waiters: Vec<SyncSender<()>>,
+}
+
+struct Queue {
+    /// The jobs, and whether the thread has been started.
+    state: Mutex<(Vec<Job>, bool)>,
+    has_jobs: Condvar,
+    name: &'static str,
+}
+
+static QUICK: Queue = Queue::new("Quick compiler");
+static OPTIMISING: Queue = Queue::new("Optimiser");
+
+impl Queue {
+    const fn new(name: &'static str) -> Self {
+        Self { state: Mutex::new((Vec::new(), false)), has_jobs: Condvar::new(), name }
+    }
+
+    /// The job in most demand; of equals, the oldest, since callees tend to come before their callers.
+    fn take(&self) -> Job {
+        let mut state = self.state.lock();
+        loop {
+            match (0..state.0.len()).rev().max_by_key(|&index| state.0[index].demand) {
+                Some(index) => return state.0.remove(index),
+                None => self.has_jobs.wait(&mut state),
+            }
+        }
+    }
+
+    fn serve(&self) {
+        let (thread, cpu) = (Thread::attach(), detect_cpu());
+        thread.forgo_java();
+        loop {
+            self.take().run(thread, cpu);
+        }
+    }
+}
+
+fn detect_cpu() -> Cpu {
+    use std::arch::is_x86_feature_detected as has;
+    Cpu { bmi: has!("bmi1") && has!("bmi2") && has!("lzcnt"), fma: has!("fma") }
+}
+
+impl Job {
+    fn run(self, thread: &'static Thread, cpu: Cpu) {
+        static LAST_ID: AtomicU32 = AtomicU32::new(0);
+        let (id, started, flags) = (LAST_ID.fetch_add(1, Ordering::Relaxed) + 1, Instant::now(), &vm().options.flags);
+        let request = Request { tier: self.tier, osr: self.osr, cpu, logs_inlining: flags.print_inlining };
+        let mut oracle = Oracle::new(thread, self.method);
+        let is_allowed = flags.compile_limit == 0 || id as usize <= flags.compile_limit;
+        let compiled = is_allowed.then(|| dewar_compiler::compile(&mut oracle, request, &mut Dumper::new(self.method)));
+        let ceiling = match compiled {
+            Some(Ok(compilation)) => {
+                report::compiled(id, request, &oracle, &compilation, started.elapsed());
+                let installed = install(thread, &mut oracle, id, request, compilation);
+                if let Ok(code) = installed {
+                    oracle.own_roots.clear();
+                    report::installed(code);
+                }
+                (installed.err() == Some(Refusal::CacheFull)).then_some(0)
+            }
+            Some(Err(bailout)) => {
+                report::bailed_out(id, request, self.method, bailout);
+                Some(if self.tier == Tier::Optimised { Tier::Quick as u8 } else { 0 })
+            }
+            None => Some(0),
+        };
+        oracle.own_roots.into_iter().for_each(Root::free);
+        let mut history = self.method.state().tiers.history();
+        history.ceiling = ceiling.or(history.ceiling);
+        history.pending.retain(|&job| job != (self.tier as u8, self.osr.map(|osr| osr.bci)));
+    }
+}
+
+/// Asks for a compilation. Unless compilation is in the background, it is done on return.
+pub fn request(cx: &mut Cx, method: &'static Method, tier: Tier, osr: Option<OsrEntry>) {
+    let queue = if tier == Tier::Optimised { &OPTIMISING } else { &QUICK };
+    let options = &vm().options;
+    let channel = (!options.flags.background_compilation || options.mode == Mode::Compiled).then(|| sync_channel(0));
+    let (waiter, done) = channel.unzip();
+    {
+        let (mut state, key) = (queue.state.lock(), (tier as u8, osr.map(|osr| osr.bci)));
+        if !state.1 {
+            let builder = std::thread::Builder::new().name(queue.name.into()).stack_size(STACK_SIZE);
+            // If the system has no thread to spare now, a later request tries again.
+            state.1 = builder.spawn(|| queue.serve()).is_ok();
+        }
+        let pending = &mut method.state().tiers.history().pending;
+        if let Some(job) = pending
+            .contains(&key)
+            .then(|| state.0.iter_mut().find(|job| (job.method, job.tier, job.osr) == (method, tier, osr)))
+        {
+            job.into_iter().zip([waiter]).for_each(|(job, waiter)| {
+                job.demand += 1;
+                job.waiters.extend(waiter);
+            });
+        } else if state.1 {
+            pending.push(key);
+            state.0.push(Job { method, tier, osr, demand: 0, waiters: Vec::from_iter(waiter) });
+            queue.has_jobs.notify_one();
+        } else {
+            return;
+        }
+    }
+    if let Some(done) = done {
+        let _ = cx.blocked(|| done.recv());
+    }
+}

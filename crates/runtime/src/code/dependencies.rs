@@ -1,0 +1,102 @@
+//! The assumptions of compiled code that can stop being true, and the invalidation that follows.
+//!
+//! They are checked, added and broken under the hierarchy lock. Code is invalidated before the class that breaks it is
+//! linked, so no instance of that class can reach it.
+
+use std::sync::atomic::Ordering;
+
+use dewar_classfile::access;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::Installed;
+use crate::classes::link::lock_hierarchy;
+use crate::frames::{self, Frame};
+use crate::linking::select::find_selected;
+use crate::{Class, Cx, Handle, Meta, Method, Root};
+
+/// A hierarchy with more classes than this is taken to have several targets.
+const MOST_SUBTYPES: usize = 1000;
+
+/// The code that counts on each subclass of some class to select `target` for `method`.
+struct UniqueTarget {
+    method: &'static Method,
+    target: &'static Method,
+    users: Vec<&'static Installed>,
+}
+
+/// By the class's `MetaOffset`.
+static TARGETS: Mutex<FxHashMap<i32, Vec<UniqueTarget>>> =
+    Mutex::new(FxHashMap::with_hasher(rustc_hash::FxBuildHasher));
+static CALL_SITES: Mutex<Vec<(Root, &'static Installed)>> = Mutex::new(Vec::new());
+
+/// What every instance of `class`, which is no interface, selects for `method`, if that is one method.
+pub fn unique_target(class: &'static Class, method: &'static Method) -> Option<&'static Method> {
+    let (mut work, mut found) = (vec![class], None);
+    for _ in 0..MOST_SUBTYPES {
+        let Some(class) = work.pop() else { return found };
+        if class.is_instantiable() {
+            let selected = find_selected(class, method).ok().filter(|selected| !selected.is(access::ABSTRACT))?;
+            if *found.get_or_insert(selected) != selected {
+                return None;
+            }
+        }
+        work.extend(class.subtypes().filter(|subtype| !subtype.is_interface()).take(MOST_SUBTYPES));
+    }
+    None
+}
+
+/// The caller holds the hierarchy lock.
+pub fn watch_target(code: &'static Installed, class: &'static Class, method: &'static Method, target: &'static Method) {
+    let mut targets = TARGETS.lock();
+    let watched = targets.entry(Meta::of(class).offset().0).or_default();
+    match watched.iter_mut().find(|it| it.method == method) {
+        Some(it) => it.users.push(code),
+        None => watched.push(UniqueTarget { method, target, users: vec![code] }),
+    }
+}
+
+/// The caller holds the hierarchy lock.
+pub fn watch_call_site(code: &'static Installed, site: Root) {
+    CALL_SITES.lock().push((site, code));
+}
+
+/// The caller holds the hierarchy lock.
+pub(crate) fn before_linking(cx: &mut Cx, class: &'static Class) {
+    let mut broken = Vec::new();
+    if class.is_instantiable() {
+        let mut targets = TARGETS.lock();
+        for superclass in class.chain() {
+            let watched = targets.get_mut(&Meta::of(superclass).offset().0).into_iter();
+            let is_broken = |it: &mut UniqueTarget| find_selected(class, it.method).ok() != Some(it.target);
+            watched.for_each(|watched| broken.extend(watched.extract_if(.., is_broken).flat_map(|it| it.users)));
+        }
+    }
+    invalidate(cx, &broken);
+}
+
+pub fn after_retargeting(cx: &mut Cx, site: Handle) {
+    let _guard = lock_hierarchy(cx);
+    let site = cx.raw(site);
+    let broken: Vec<_> = CALL_SITES.lock().extract_if(.., |it| it.0.slot().get() == site).map(|it| it.1).collect();
+    invalidate(cx, &broken);
+}
+
+/// Nothing enters this code again, and its frames deoptimise before they execute another instruction.
+pub fn invalidate(cx: &mut Cx, all: &[&'static Installed]) {
+    let mut is_news = false;
+    for &code in all {
+        is_news |= !code.is_invalid.swap(true, Ordering::Relaxed);
+        code.method().state().tiers.history().withdraw(code);
+    }
+    if is_news {
+        cx.stop_the_world(|_, threads| {
+            for frame in threads.iter().flat_map(|thread| frames::physical(thread)) {
+                match frame {
+                    Frame::Compiled(frame) if frame.code.is_invalid.load(Ordering::Relaxed) => frame.divert(),
+                    _ => {}
+                }
+            }
+        });
+    }
+}

@@ -1,0 +1,76 @@
+//! Compiled code as the runtime sees it: which code an address is in, its frames, which code each method has, and what
+//! must be undone when an assumption fails.
+
+pub mod dependencies;
+mod frame;
+mod tiers;
+
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+
+use dewar_layout::code_info::{CodeInfo, Position};
+use dewar_layout::space::CODE;
+pub use frame::CompiledFrame;
+pub use tiers::{History, Tiers};
+
+use crate::frames::Activation;
+use crate::{Class, Method, Root};
+
+/// Each installation starts on a multiple of this.
+pub const ALIGNMENT: usize = 128;
+
+/// The code that each aligned piece of the code region belongs to. Signal handlers read it, so it takes no lock.
+static OWNERS: [AtomicPtr<Installed>; CODE.size / ALIGNMENT] = [const { AtomicPtr::new(std::ptr::null_mut()) }; _];
+
+/// A compilation that is bound to this process's classes, methods and objects.
+pub struct Installed {
+    /// Counts compilations from 1.
+    pub id: u32,
+    pub tier: u8,
+    /// For on-stack replacement: the instruction at which the code is entered, and the monitors held there.
+    pub osr: Option<(u16, u16)>,
+    /// The address of the entry.
+    pub start: usize,
+    pub size: usize,
+    pub info: CodeInfo,
+    /// By the numbers that `info` uses. The first method is the one that was compiled.
+    pub methods: Box<[&'static Method]>,
+    pub classes: Box<[&'static Class]>,
+    pub objects: Box<[Root]>,
+    /// An assumption has failed, so not even the frames that are running the code may go on in it.
+    pub is_invalid: AtomicBool,
+}
+
+impl Installed {
+    /// Makes the code known to the frame walker. Nothing calls it yet.
+    pub fn register(self) -> &'static Self {
+        let this: &'static Self = Box::leak(Box::new(self));
+        let first = (this.start - CODE.address()) / ALIGNMENT;
+        // The last call's return address may be the end of the code.
+        for owner in &OWNERS[first..=first + this.size / ALIGNMENT] {
+            owner.store(std::ptr::from_ref(this).cast_mut(), Ordering::Release);
+        }
+        this
+    }
+
+    #[inline]
+    pub fn containing(address: usize) -> Option<&'static Self> {
+        let owner = OWNERS.get(address.wrapping_sub(CODE.address()) / ALIGNMENT)?.load(Ordering::Acquire);
+        // SAFETY: `register` stores only references that live for ever.
+        unsafe { owner.as_ref() }
+    }
+
+    pub fn method(&self) -> &'static Method {
+        self.methods[0]
+    }
+
+    pub fn activation(&self, position: Position) -> Activation {
+        let method = self.methods[usize::from(self.info.scopes[usize::from(position.scope)].method)];
+        Activation { method, bci: position.bci.into() }
+    }
+}
+
+impl PartialEq for Installed {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
