@@ -1,6 +1,7 @@
 //! What the VM keeps between runs, and when it saves it. `dewar_store` has the files.
 
 mod build_id;
+pub mod classes;
 mod saver;
 
 use std::path::Path;

@@ -25,7 +25,7 @@ pub mod write;
 pub use attribute::{
     Attribute, Attributes, BootstrapMethod, EnclosingMethod, Indices, InnerClass, MethodParameter, RecordComponent,
 };
-pub use check::is_class_name;
+pub use check::{check, is_class_name};
 pub use class::ClassFile;
 pub use code::{Code, Handler, LineNumber, LocalVariable};
 pub use constant::{Constant, DynamicRef, MemberRef, reference_kind, tag};

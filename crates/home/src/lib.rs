@@ -2,10 +2,12 @@
 
 mod home;
 mod image;
+mod jar;
 mod library;
 mod search_path;
 mod source;
 
 pub use home::{Home, SUPPORTED};
+pub use jar::Jar;
 pub use library::Library;
 pub use source::{BootSource, ClassBytes, Source};

@@ -46,9 +46,15 @@ fn read_boot_class(name: &[u8], module: Option<&[u8]>) -> Option<BootClass> {
 pub fn create(options: VmOptions, home: Home) -> Result<&'static Thread, String> {
     let source = BootSource::open(&home, &options.patches, &options.boot_class_path_append)?;
     let libjava = Library::open(&home.library("java"))?;
-    let hooks = Hooks { stubs: dewar_engine::stubs(), read_boot_class, call_native: native_call::call };
     log::open(&options)?;
     let store = if image::is_making() { None } else { dewar_cache::open(&options, &home.modules()) };
+    let hooks = Hooks {
+        stubs: dewar_engine::stubs(),
+        read_boot_class,
+        checked_classes: store.map(|_| dewar_cache::classes::CHECKED_CLASSES),
+        load_directly: dewar_cache::classes::load_directly,
+        call_native: native_call::call,
+    };
     let saved = store.and_then(|store| image::find(store, &options, &home, &source));
     Vm::create(options, home.version, hooks, saved.as_ref().map(|saved| saved as _))?;
     JDK.get_or_init(|| Jdk { home, source, libjava });

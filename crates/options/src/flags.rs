@@ -124,6 +124,7 @@ flags! {
     DeoptimizeEvery deoptimize_every: usize = 0, "Deoptimise the caller at every Nth call of the runtime by compiled code; 0 for never.";
     VerifyIR verify_ir: bool = false, "Check the compiler's IR after each pass.";
     ExpandCallSites expand_call_sites: bool = true, "Link lambdas, string concatenation, record methods and pattern switches without the JDK's generators.";
+    LoadClassesDirectly load_classes_directly: bool = true, "Find and define the classes of the built-in loaders and of URLClassLoader without running their code.";
     VerifyHeap verify_heap: bool = false, "Check the whole heap before and after each collection.";
     CollectEvery collect_every: usize = 0, "If positive, collect after every so many allocations.";
     PerfMap perf_map: bool = false, "Name generated code for Linux perf, in /tmp/perf-PID.map.";

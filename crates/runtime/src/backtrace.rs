@@ -58,10 +58,13 @@ pub fn fill(cx: &mut Cx, exception: Handle) {
     let class = exception.class(cx);
     let is_own =
         |frame: &Activation, name: &[u8]| frame.method.name() == name && class.is_subtype_of(frame.method.class());
-    let mut frames = frames::activations(cx.thread())
-        .skip_while(|frame| is_own(frame, b"fillInStackTrace"))
-        .skip_while(|frame| is_own(frame, b"<init>"))
-        .peekable();
+    let frames = frames::activations(cx.thread()).skip_while(|frame| is_own(frame, b"fillInStackTrace"));
+    set(cx, exception, frames.skip_while(|frame| is_own(frame, b"<init>")));
+}
+
+/// Gives an exception the trace of these frames, newest first.
+pub fn set(cx: &mut Cx, exception: Handle, frames: impl Iterator<Item = Activation>) {
+    let mut frames = frames.peekable();
     let starts_hidden = frames.peek().is_some_and(|frame| !is_shown(frame));
     let mut words = Vec::with_capacity(128);
     let frames = frames.filter(is_shown).take(depth_limit());

@@ -46,6 +46,10 @@ pub struct Hooks {
     pub stubs: Stubs,
     /// Finds a boot class by name, in a named module or else on the appended boot class path.
     pub read_boot_class: fn(name: &[u8], module: Option<&[u8]>) -> Option<BootClass>,
+    /// `None` if this run has no cache.
+    pub checked_classes: Option<crate::classes::verify::CheckedClasses>,
+    /// Does what a loader's `loadClass` would, without running it. `None` leaves the class to the loader.
+    pub load_directly: fn(&mut Cx, &'static Loader, name: &[u8]) -> Option<&'static Class>,
     /// Runs a native method, whose monitor is held if it needs one, and returns the bits of its result.
     pub call_native: fn(&mut Cx, &'static Method, crate::frames::Arguments) -> Throws<u64>,
 }

@@ -96,31 +96,34 @@ impl Roots {
     /// A key for the content of a large file. It is remembered under the file's identity and change time, which no one can
     /// set, so only the first call reads the file.
     pub fn fingerprint(&self, path: &Path) -> io::Result<Key> {
+        let file = File::open(path)?;
+        self.fingerprint_of(&file, &file.metadata()?)
+    }
+
+    /// As [`Self::fingerprint`], for a file that has just been opened.
+    pub fn fingerprint_of(&self, file: &File, metadata: &Metadata) -> io::Result<Key> {
         /// Clocks that stamp files tick this coarsely on some file systems, so a newer file could change unnoticed.
         const TICK: i64 = 2;
-        let stamp = |m: &Metadata| {
-            let times = [m.mtime(), m.mtime_nsec(), m.ctime(), m.ctime_nsec()].map(|time| time as u64);
-            let words: Vec<_> =
-                [m.dev(), m.ino(), m.size()].into_iter().chain(times).flat_map(u64::to_le_bytes).collect();
-            Path::new("stamps").join(Key::of("stamp", &[&words]).to_string())
-        };
-        let name = stamp(&fs::metadata(path)?);
+        let name = Path::new("stamps").join(stamp(metadata).to_string());
         let recall = |root: &PathBuf| u128::from_str_radix(fs::read_link(root.join(&name)).ok()?.to_str()?, 16).ok();
         if let Some(known) = self.all().find_map(recall) {
             return Ok(Key(known.to_le_bytes()));
         }
-        let file = File::open(path)?;
-        let metadata = file.metadata()?;
-        let key = Key(hash_file(&file)?.to_le_bytes());
+        let key = Key(hash_file(file)?.to_le_bytes());
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
-        if let Some(link) =
-            self.own.as_ref().filter(|_| metadata.ctime() + TICK < now).map(|own| own.join(stamp(&metadata)))
-        {
+        if let Some(link) = self.own.as_ref().filter(|_| metadata.ctime() + TICK < now).map(|own| own.join(name)) {
             // Without the link, the next call reads the file again.
             let _ = create_parents(&link).and_then(|()| std::os::unix::fs::symlink(key.to_string(), &link));
         }
         Ok(key)
     }
+}
+
+/// A file's identity, size and times. Any change to the file changes them.
+pub fn stamp(m: &Metadata) -> Key {
+    let times = [m.mtime(), m.mtime_nsec(), m.ctime(), m.ctime_nsec()].map(|time| time as u64);
+    let words: Vec<_> = [m.dev(), m.ino(), m.size()].into_iter().chain(times).flat_map(u64::to_le_bytes).collect();
+    Key::of("stamp", &[&words])
 }
 
 fn hash_file(mut file: &File) -> io::Result<u128> {

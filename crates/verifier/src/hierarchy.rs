@@ -2,8 +2,9 @@
 
 use std::iter::successors;
 
-use dewar_classfile::{MemberRef, access, member_hash};
+use dewar_classfile::{access, member_hash};
 
+use crate::replay::Question;
 use crate::types::Type;
 use crate::verifier::{Checked, Verifier};
 use crate::{Environment, Error};
@@ -55,6 +56,7 @@ impl<E: Environment> Verifier<'_, E> {
         if self.is_object(to.with_dimensions(0)) || self.names.same(from, to) {
             return Ok(true);
         }
+        self.note(Question { member: Question::ASSIGNABLE, from, to });
         let target = self.load(to)?;
         if from_is_array {
             return Ok(matches!(self.names.name(to), b"java/lang/Cloneable" | b"java/io/Serializable"));
@@ -115,17 +117,29 @@ impl<E: Environment> Verifier<'_, E> {
     }
 
     /// A protected member of a superclass in another package may be used only on this class's own instances
-    /// (JVMS 4.10.1.8).
-    pub fn check_protected(&mut self, member: &MemberRef, holder: Type, receiver: Type) -> Checked {
-        if receiver == Type::Null || self.names.same(receiver, self.this) || !self.names_superclass(holder) {
+    /// (JVMS 4.10.1.8). `member` is the index of a reference into `holder`.
+    pub fn check_protected(&mut self, member: u16, holder: Type, receiver: Type) -> Checked {
+        if receiver == Type::Null
+            || self.names.same(receiver, self.this)
+            || self.may_access(member, holder, receiver)?
+        {
             return Ok(());
         }
+        self.unexpected(receiver, self.this, "Bad access to protected data")
+    }
+
+    pub fn may_access(&mut self, member: u16, holder: Type, receiver: Type) -> Checked<bool> {
+        if !self.names_superclass(holder) {
+            self.note(Question { member: Question::NO_SUPERCLASS, from: holder, to: holder });
+            return Ok(true);
+        }
+        self.note(Question { member, from: receiver, to: holder });
+        let (name, descriptor) = (self.class.name_of(member), self.class.descriptor_of(member));
         // An array's `clone` is public.
-        if receiver.dimensions() > 0 && member.name == b"clone" && self.is_object(holder) {
-            return Ok(());
+        if receiver.dimensions() > 0 && name == b"clone" && self.is_object(holder) {
+            return Ok(true);
         }
-        let class = self.load(holder)?;
-        let (name, descriptor, hash) = (member.name, member.descriptor, member_hash(member.name, member.descriptor));
+        let (class, hash) = (self.load(holder)?, member_hash(name, descriptor));
         let declaration = self.ancestry(class).find_map(|class| {
             let file = self.env.class_file(class);
             let flags = match descriptor {
@@ -136,12 +150,12 @@ impl<E: Environment> Verifier<'_, E> {
         });
         if declaration.is_none_or(|(class, flags)| flags & access::PROTECTED == 0 || self.env.is_in_same_package(class))
         {
-            return Ok(());
+            return Ok(true);
         }
         // Anything is assignable to an interface, but that gives an interface no right to `Object.clone`.
-        if !self.is_object(receiver) && self.is_assignable(receiver, self.this)? {
-            return Ok(());
-        }
-        self.unexpected(receiver, self.this, "Bad access to protected data")
+        let noted = self.questions.take();
+        let is_own = !self.is_object(receiver) && self.is_assignable(receiver, self.this)?;
+        self.questions = noted;
+        Ok(is_own)
     }
 }

@@ -12,6 +12,7 @@ mod frame;
 mod hierarchy;
 mod inference;
 mod members;
+mod replay;
 mod stack_map;
 mod structure;
 mod types;
@@ -57,16 +58,42 @@ const STACK_MAP_VERSION: u16 = 50;
 
 /// Verifies every method of a class that passed the format checks.
 pub fn verify<E: Environment>(class: ClassFile, env: &mut E) -> Result<(), Error<E::Error>> {
+    check_or_infer(class, env, false).map(drop)
+}
+
+/// As [`verify`]. Unless the class needed inference, it gives what [`replay`] takes.
+pub fn verify_with_transcript<E: Environment>(
+    class: ClassFile,
+    env: &mut E,
+) -> Result<Option<Vec<u8>>, Error<E::Error>> {
+    check_or_infer(class, env, true)
+}
+
+fn check_or_infer<E: Environment>(
+    class: ClassFile,
+    env: &mut E,
+    notes: bool,
+) -> Result<Option<Vec<u8>>, Error<E::Error>> {
     if class.major_version() >= STACK_MAP_VERSION {
-        match Verifier::new(class, env, Mode::Checking).run() {
+        let mut verifier = Verifier::new(class, env, Mode::Checking);
+        verifier.questions = notes.then(Vec::new);
+        match verifier.run() {
             Err(Error::Verify(_) | Error::ClassFormat(_)) if class.major_version() == STACK_MAP_VERSION => {}
-            outcome => return outcome,
+            outcome => return outcome.map(|()| notes.then(|| verifier.transcript())),
         }
     }
-    infer(class, env)
+    infer(class, env).map(|()| None)
 }
 
 /// As [`verify`], by type inference whatever the class's version.
 pub fn infer<E: Environment>(class: ClassFile, env: &mut E) -> Result<(), Error<E::Error>> {
     Verifier::new(class, env, Mode::Inference).run()
+}
+
+/// Whether a class that verified with this transcript, among other classes perhaps, verifies among these. It loads what
+/// [`verify`] would. If it gives false, [`verify`] says why.
+pub fn replay<E: Environment>(class: ClassFile, env: &mut E, transcript: &[u8]) -> Result<bool, Error<E::Error>> {
+    let mut verifier = Verifier::new(class, env, Mode::Checking);
+    let holds = verifier.replay(transcript).unwrap_or(false);
+    verifier.outcome().map(|()| holds)
 }

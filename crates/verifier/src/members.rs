@@ -27,7 +27,7 @@ impl<'a, E: Environment> Verifier<'a, E> {
                 }
             }
             self.expect(receiver, holder, BAD_OPERAND)?;
-            self.check_protected(&field, holder, receiver)?;
+            self.check_protected(instruction.index(), holder, receiver)?;
         }
         if matches!(instruction.opcode, op::GETSTATIC | op::GETFIELD) { self.push(value) } else { Ok(()) }
     }
@@ -47,12 +47,12 @@ impl<'a, E: Environment> Verifier<'a, E> {
                 self.pop_arguments()?;
                 let receiver = self.pop(holder)?;
                 if instruction.opcode == op::INVOKEVIRTUAL {
-                    self.check_protected(&method, holder, receiver)?;
+                    self.check_protected(index, holder, receiver)?;
                 }
             } else if method.name == b"<init>" {
                 self.require(result == Type::Top, "Return type must be void in <init> method")?;
                 self.pop_arguments()?;
-                self.construct(&method, holder)?;
+                self.construct(index, &method, holder)?;
             } else {
                 self.check_special(&method, holder)?;
                 self.pop_arguments()?;
@@ -90,7 +90,7 @@ impl<'a, E: Environment> Verifier<'a, E> {
         self.require(!method.is_interface, indirect)
     }
 
-    fn construct(&mut self, constructor: &MemberRef, holder: Type) -> Checked {
+    fn construct(&mut self, index: u16, constructor: &MemberRef, holder: Type) -> Checked {
         let receiver = self.pop_reference()?;
         let initialized = match receiver {
             Type::UninitializedThis => {
@@ -101,7 +101,7 @@ impl<'a, E: Environment> Verifier<'a, E> {
             Type::Uninitialized(bci) => {
                 let made = Instruction::decode(self.code, bci.into()).map(|new| self.class.class_name(new.index()));
                 self.require(made == Some(constructor.class), "Call to wrong <init> method")?;
-                self.check_protected(constructor, holder, holder)?;
+                self.check_protected(index, holder, holder)?;
                 holder
             }
             _ => return self.mismatch("Bad operand type when invoking <init>", receiver, "an uninitialized type"),

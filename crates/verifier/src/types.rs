@@ -101,6 +101,26 @@ impl Type {
         self.dimensions() - u8::from(matches!(self, Self::Primitives { .. }))
     }
 
+    pub const ENCODED_SIZE: usize = 8;
+
+    /// For a class or an array.
+    pub fn encode(self) -> [u8; Self::ENCODED_SIZE] {
+        let (element, span) = match self {
+            Self::Class { length, start, .. } => (BasicType::Reference, u64::from(length) << 32 | u64::from(start)),
+            Self::Primitives { element, .. } => (element, 0),
+            _ => (BasicType::Void, 0),
+        };
+        (span << 16 | u64::from(self.dimensions()) << 8 | element as u64).to_le_bytes()
+    }
+
+    pub fn decode(bytes: &[u8; Self::ENCODED_SIZE]) -> Option<Self> {
+        let ([element, dimensions, ..], span) = (*bytes, u64::from_le_bytes(*bytes) >> 16);
+        if element == BasicType::Reference as u8 {
+            return Some(Self::Class { dimensions, length: (span >> 32) as u16, start: span as u32 });
+        }
+        Some(Self::Primitives { dimensions, element: BasicType::from_array_code(element).filter(|_| dimensions > 0)? })
+    }
+
     /// The same innermost elements in another number of dimensions.
     #[inline]
     pub fn with_dimensions(self, dimensions: u8) -> Self {

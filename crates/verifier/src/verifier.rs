@@ -5,6 +5,7 @@ use std::fmt::Display;
 use dewar_classfile::{ClassFile, Code, Instruction, Method, descriptor, mutf8};
 
 use crate::frame::Frame;
+use crate::replay::Question;
 use crate::stack_map::StackMap;
 use crate::types::{Names, Type};
 use crate::{Environment, Error};
@@ -45,6 +46,8 @@ pub(crate) struct Verifier<'a, E: Environment> {
     pub locals_changed: bool,
     /// The parameters of the call that is being checked.
     pub parameters: Vec<Type>,
+    /// What has been asked about other classes, if that is wanted.
+    pub questions: Option<Vec<Question>>,
     error: Option<Error<E::Error>>,
 }
 
@@ -67,11 +70,12 @@ impl<'a, E: Environment> Verifier<'a, E> {
             frame: Frame::default(),
             locals_changed: true,
             parameters: Vec::new(),
+            questions: None,
             error: None,
         }
     }
 
-    pub fn run(mut self) -> Result<(), Error<E::Error>> {
+    pub fn run(&mut self) -> Result<(), Error<E::Error>> {
         let mut map = StackMap::default();
         for (method, code) in self.class.methods().filter_map(|method| Some((method, method.code()?))) {
             self.enter(method, code);
@@ -83,7 +87,11 @@ impl<'a, E: Environment> Verifier<'a, E> {
                 break;
             }
         }
-        self.error.map_or(Ok(()), Err)
+        self.outcome()
+    }
+
+    pub fn outcome(&mut self) -> Result<(), Error<E::Error>> {
+        self.error.take().map_or(Ok(()), Err)
     }
 
     fn enter(&mut self, method: Method<'a>, code: Code<'a>) {

@@ -25,7 +25,8 @@ struct Checker<'a> {
     variables: Vec<u64>,
 }
 
-pub(crate) fn check(class: ClassFile) -> Result<(), FormatError> {
+/// The checks that [`crate::parse`] leaves out for a trusted class.
+pub fn check(class: ClassFile) -> Result<(), FormatError> {
     let known = vec![0; class.constant_count().into()];
     let mut checker = Checker { class, major: class.major_version(), known, variables: Vec::new() };
     checker.constants().and_then(|()| checker.declarations()).map_err(|error| *error)

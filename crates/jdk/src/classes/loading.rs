@@ -108,7 +108,11 @@ natives!(
     #[native("java/lang/ClassLoader", "findLoadedClass0")]
     #[export(JVM_FindLoadedClass)]
     fn find_loaded(cx: &mut Cx, loader: &'static Loader, name: Option<Handle>) -> Throws<Option<&'static Class>> {
-        Ok(name.and_then(|name| load::find_loaded(loader, &internal_name(cx, name))))
+        let Some(name) = name.map(|name| internal_name(cx, name)) else { return Ok(None) };
+        match load::find_loaded(loader, &name) {
+            None => dewar_cache::classes::load_for_caller(cx, loader, &name),
+            found => Ok(found),
+        }
     }
 
     #[export(JVM_FindPrimitiveClass)]

@@ -37,6 +37,7 @@ pub struct Class {
     /// The class that its loader defined before this one.
     pub(super) previous: AtomicMeta<Class>,
     pub(crate) nest_host: AtomicMeta<Class>,
+    pub(super) digest: AtomicMeta<super::digest::Digest>,
     /// The address of the thread that is initialising the class.
     pub(super) initialiser: AtomicUsize,
     /// Where the instance fields end, before padding.
@@ -50,6 +51,8 @@ pub struct Class {
     /// It may use anything: one of reflection's generated accessors, or an `expanded` class.
     pub(crate) unchecked: bool,
     pub(super) expanded: bool,
+    /// Its bytes are those that the JDK's image has under its name.
+    pub(super) from_image: bool,
 }
 
 impl Class {
@@ -94,6 +97,7 @@ impl Class {
             subtypes: AtomicMeta::none(),
             previous: AtomicMeta::none(),
             nest_host: AtomicMeta::none(),
+            digest: AtomicMeta::none(),
             initialiser: AtomicUsize::new(0),
             fields_end: 0,
             mirror_size: 0,
@@ -103,6 +107,7 @@ impl Class {
             trusted: true,
             unchecked: false,
             expanded: false,
+            from_image: false,
         };
         let (vtable, class) = package.loader().arena.alloc_after(vtable_length, class);
         if depth < DISPLAY_DEPTH {

@@ -1,11 +1,13 @@
 //! Deriving a class from its class file (JVMS 5.3.5).
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 
-use dewar_classfile::{ClassFile, ParseOptions, access, mutf8};
+use dewar_classfile::{ClassFile, FormatError, ParseOptions, access, mutf8};
 use dewar_layout::Ref;
 use dewar_layout::class::traits;
 
+use super::digest::{self, Digest};
 use super::load::{self, Defining};
 use super::loader::LoaderKind;
 use super::{constraints, describe, layout, mirror, vtable};
@@ -36,6 +38,8 @@ pub struct Definition<'a> {
     pub by_vm: bool,
     /// The VM wrote the class, for a call site.
     pub expanded: bool,
+    /// The index and the digest of these very bytes, if an earlier run has parsed them.
+    pub parsed: Option<(&'a [u32], Digest)>,
 }
 
 impl Definition<'_> {
@@ -51,6 +55,7 @@ impl Definition<'_> {
             hidden: None,
             by_vm: false,
             expanded: false,
+            parsed: None,
         }
     }
 
@@ -68,13 +73,29 @@ impl Default for Definition<'_> {
 /// The first class-file version is 45, of JDK 1.
 pub const VERSION_BASE: u32 = 44;
 
-pub fn define(cx: &mut Cx, definition: Definition) -> Throws<&'static Class> {
-    let cx = &mut cx.scope();
+/// The index of a class file whose format is sound, and the hash of its bytes if it has been needed.
+fn parse<'a>(definition: &Definition<'a>) -> Result<(Cow<'a, [u32]>, Option<Digest>), FormatError> {
+    if let Some((index, digest)) = definition.parsed {
+        return Ok((index.into(), Some(digest)));
+    }
     let (vm, trusted) = (vm(), definition.is_from_jdk() || definition.expanded);
     let max_major = (vm.feature + VERSION_BASE) as u16;
-    let options = ParseOptions { max_major, preview: vm.options.enable_preview || trusted, trusted };
-    let index = dewar_classfile::parse(definition.bytes, &options)
-        .map_err(|error| throw!(cx, error.kind.class_name(), "{}", error.message))?;
+    let options = ParseOptions { max_major, preview: vm.options.enable_preview || trusted, trusted: true };
+    let index = dewar_classfile::parse(definition.bytes, &options)?;
+    let file = ClassFile::new(definition.bytes, &index);
+    let records = vm.hooks.checked_classes.filter(|_| !trusted);
+    let known = records.and_then(|records| Some((records, digest::of_bytes(file)?)));
+    if !trusted && known.is_none_or(|(records, digest)| (records.get)(&digest).is_none()) {
+        dewar_classfile::check(file)?;
+        known.inspect(|(records, digest)| (records.put)(digest, Vec::new()));
+    }
+    Ok((index.into(), known.map(|(_, digest)| digest)))
+}
+
+pub fn define(cx: &mut Cx, definition: Definition) -> Throws<&'static Class> {
+    let cx = &mut cx.scope();
+    let (index, digest) =
+        parse(&definition).map_err(|error| throw!(cx, error.kind.class_name(), "{}", error.message))?;
     let file = ClassFile::new(definition.bytes, &index);
     check_name(cx, &definition, file)?;
     super::unload::make_room(cx, definition.loader, definition.bytes.len() * 4)?;
@@ -82,6 +103,7 @@ pub fn define(cx: &mut Cx, definition: Definition) -> Throws<&'static Class> {
     load::with_loader_lock(cx, object, |cx| {
         let supertypes = load_supertypes(cx, &definition, file)?;
         let class = derive(cx, &definition, file, &supertypes)?;
+        class.digest.set(digest.map(|digest| &*definition.loader.arena.alloc(digest)));
         publish(cx, &definition, class)
     })
 }
@@ -198,6 +220,7 @@ fn derive(cx: &mut Cx, definition: &Definition, file: ClassFile, supertypes: &Su
     class.vtable = MetaSlice::of(table);
     class.header.traits = traits_of(class, definition);
     let is_magic = loader.is_boot() && name == b"jdk/internal/reflect/MagicAccessorImpl";
+    class.from_image = definition.is_from_jdk() && definition.hidden.is_none();
     class.expanded = definition.expanded;
     class.unchecked =
         is_magic || class.expanded || parent.is_some_and(|parent| parent.unchecked && may_be_accessor(cx, loader));

@@ -98,6 +98,9 @@ fn ask(cx: &mut Cx, loader: &'static Loader, object: Handle, name: &[u8]) -> Thr
     if let Some(class) = loader.find(name) {
         return Ok(Some(class));
     }
+    if let Some(class) = (vm().hooks.load_directly)(cx, loader, name) {
+        return if class.loader() == loader { Ok(class) } else { constraints::record(cx, loader, class) }.map(Some);
+    }
     let dotted: Vec<u8> = name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
     let text = strings::from_mutf8(cx, &dotted)?;
     let load_class = method!(cx, "java/lang/ClassLoader", "loadClass", "(Ljava/lang/String;)Ljava/lang/Class;")?;

@@ -3,7 +3,7 @@
 use dewar_assembler::Class;
 use dewar_classfile::access::*;
 use dewar_classfile::{ClassFile, FormatError, ParseOptions, parse};
-use dewar_verifier::{Environment, Error, verify};
+use dewar_verifier::{Environment, Error, replay, verify_with_transcript};
 
 pub const OPTIONS: ParseOptions = ParseOptions { max_major: 61, preview: false, trusted: false };
 
@@ -35,9 +35,22 @@ impl World {
         let index = parse(bytes, &OPTIONS)?;
         self.classes.push((bytes.to_vec(), index.clone()));
         self.loaded.clear();
-        let outcome = verify(ClassFile::new(bytes, &index), self);
+        let outcome = self.verify_and_replay(ClassFile::new(bytes, &index));
         self.classes.pop();
         Ok(outcome)
+    }
+
+    /// A replay must succeed as the verification did, and load the same classes first in the same order.
+    fn verify_and_replay(&mut self, class: ClassFile) -> Result<(), Error<String>> {
+        let Some(transcript) = verify_with_transcript(class, self)? else { return Ok(()) };
+        let verified = std::mem::take(&mut self.loaded);
+        assert_eq!(replay(class, self, &transcript), Ok(true));
+        let firsts = |names: &[String]| {
+            Vec::from_iter((0..names.len()).filter(|&i| !names[..i].contains(&names[i])).map(|i| names[i].clone()))
+        };
+        assert_eq!(firsts(&self.loaded), firsts(&verified));
+        self.loaded = verified;
+        Ok(())
     }
 
     fn find(&self, name: &[u8]) -> Option<usize> {
