@@ -1,11 +1,13 @@
 //! Field and method descriptors (JVMS 4.3). These functions take well-formed descriptors apart; given anything else
 //! they return something meaningless, and do not panic.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use crate::bytes::{rest_at, u8_at};
 use crate::mutf8;
 
 /// The values of the primitive types are `newarray`'s operands (JVMS 6.5).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
+#[borsh(use_discriminant = true)]
 #[repr(u8)]
 pub enum BasicType {
     Boolean = 4,

@@ -13,13 +13,15 @@ pub mod profile;
 pub mod vm;
 mod x64;
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use dewar_layout::code_info::CodeInfo;
 pub use ir::Symbol;
 pub use parse::Inlined;
 use vm::{Fact, Facts, Vm};
 
 /// As HotSpot numbers them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
+#[borsh(use_discriminant = true)]
 pub enum Tier {
     Quick = 1,
     /// Quick code that counts its calls and loops.
@@ -68,13 +70,13 @@ pub enum Bailout {
 }
 
 /// A 32-bit field of the code, to which a symbol's `MetaOffset` must be added.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Relocation {
     pub offset: u32,
     pub symbol: Symbol,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct MachineCode {
     /// The entry is at the start.
     pub bytes: Vec<u8>,

@@ -27,21 +27,28 @@ fn size_of_site(instruction: &Instruction) -> u32 {
 pub struct Layout {
     /// Each profiled instruction's bci and offset.
     sites: Vec<(u32, u32)>,
+    type_sites: Vec<u32>,
     /// In bytes.
     pub size: u32,
 }
 
 impl Layout {
     pub fn new(code: Code) -> Self {
-        let mut layout = Self { sites: Vec::new(), size: COUNTER_SIZE };
+        let mut layout = Self { size: COUNTER_SIZE, ..Self::default() };
         for instruction in code.instructions() {
             let size = size_of_site(&instruction);
             if size != 0 {
                 layout.sites.push((instruction.bci, layout.size));
+                layout.type_sites.extend((instruction.flow() == Flow::Next).then_some(layout.size));
                 layout.size += size;
             }
         }
         layout
+    }
+
+    /// The offsets of the [`TypeProfile`]s.
+    pub fn type_sites(&self) -> impl Iterator<Item = u32> {
+        self.type_sites.iter().copied()
     }
 
     pub fn offset(&self, bci: u32) -> Option<u32> {

@@ -7,18 +7,19 @@
 //!
 //! No question loads or initialises a class, or runs Java code.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use dewar_classfile::{BasicType, Method};
 use dewar_layout::code_info::Reason;
 use dewar_layout::linkage::PROFILED_CLASSES;
 use rustc_hash::FxHashMap;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub struct ClassId(pub u16);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub struct MethodId(pub u16);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub struct ObjectId(pub u16);
 
 impl MethodId {
@@ -26,7 +27,7 @@ impl MethodId {
     pub const ROOT: Self = Self(0);
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct ClassInfo {
     /// Bits of [`dewar_layout::class::traits`].
     pub traits: u8,
@@ -43,7 +44,7 @@ pub struct ClassInfo {
     pub is_special: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct MethodInfo {
     pub holder: ClassId,
     /// See [`dewar_layout::method::MethodHeader::vtable_offset`].
@@ -53,14 +54,14 @@ pub struct MethodInfo {
     pub inlining: Inlining,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Inlining {
     Default,
     Always,
     Never,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct FieldInfo {
     pub holder: ClassId,
     /// For a static field, in the holder's mirror.
@@ -71,7 +72,7 @@ pub struct FieldInfo {
     pub class: Option<ClassId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Constancy {
     Mutable,
     /// Final, and beyond the reach of reflection.
@@ -81,7 +82,7 @@ pub enum Constancy {
 }
 
 /// What an invoke instruction is linked to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Callee {
     pub method: MethodId,
     /// The class that the instruction names.
@@ -92,14 +93,14 @@ pub struct Callee {
     pub appendix: Option<ObjectId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Constant {
     /// A primitive value, extended as the operand stack holds it; or 0 for null.
     Bits(i64),
     Object(ObjectId),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct SeenTypes {
     /// The most frequent first.
     pub classes: [Option<(ClassId, u32)>; PROFILED_CLASSES],
@@ -107,7 +108,7 @@ pub struct SeenTypes {
     pub nulls: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub enum KnownClass {
     Class,
     Thread,
@@ -116,7 +117,7 @@ pub enum KnownClass {
 }
 
 /// Fields that intrinsics read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub enum KnownField {
     HandleForm,
     FormEntry,
@@ -147,7 +148,7 @@ macro_rules! questions {
         }
 
         /// A question with its answer.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
         pub enum Fact {
             $($fact(($($type,)*), $answer),)*
         }

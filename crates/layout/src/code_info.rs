@@ -3,8 +3,10 @@
 //!
 //! Classes, methods and objects appear as numbers, which each installation of the code binds to its own.
 
+use borsh::{BorshDeserialize, BorshSerialize};
+
 /// The tables of one compilation.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct CodeInfo {
     /// The bytes between the stack pointer and the frame's return address.
     pub frame_size: u32,
@@ -23,7 +25,7 @@ pub struct CodeInfo {
 }
 
 /// One activation of a method: the compiled one, or one that was inlined.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Scope {
     pub method: u16,
     /// The call that was inlined. Meaningless in scope 0.
@@ -31,13 +33,13 @@ pub struct Scope {
 }
 
 /// An instruction in a scope.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub struct Position {
     pub scope: u16,
     pub bci: u16,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Site {
     /// The offset of a return address; for an implicit null check, one more than that of the access.
     pub pc: u32,
@@ -49,7 +51,7 @@ pub struct Site {
     pub on_exception: OnException,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum SiteKind {
     /// A call of a Java method. The frames are those during the call, and no register is live.
     Call,
@@ -59,7 +61,7 @@ pub enum SiteKind {
     Trap { reason: Reason, origin: Position },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum OnException {
     /// The frame has no handler here and holds no monitor.
     Unwind,
@@ -70,7 +72,7 @@ pub enum OnException {
 }
 
 /// Why compiled code gave a frame back to the interpreter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 #[repr(u8)]
 pub enum Reason {
     /// A constant was not resolved when the code was compiled.

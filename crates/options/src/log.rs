@@ -1,4 +1,4 @@
-//! `-Xlog:selections:output:decorators:options`, of which Dewar writes the tags `gc`, `class+load` and `cache`.
+//! `-Xlog:selections:output:decorators:options`, of which Dewar writes the tags `gc`, `class+load`, `cache` and `cache+code`.
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LogTarget {
@@ -48,6 +48,7 @@ pub struct Log {
     pub gc: bool,
     pub class_load: bool,
     pub cache: bool,
+    pub cache_code: bool,
 }
 
 impl Log {
@@ -66,7 +67,7 @@ impl Log {
             decorators.split(',').filter(|&name| name != "none").map(named).collect::<Option<_>>()?;
         decorators.sort();
 
-        let mut log = Self { target, decorators, gc: false, class_load: false, cache: false };
+        let mut log = Self { target, decorators, gc: false, class_load: false, cache: false, cache_code: false };
         let mut unwritten = Vec::new();
         for selection in selections.split(',') {
             let (tags, level) = selection.split_once('=').unwrap_or((selection, "info"));
@@ -77,7 +78,9 @@ impl Log {
             };
             match tags {
                 "all" => (log.gc, log.class_load, log.cache) = (on, on, on),
-                "cache" | "cache*" => log.cache = on,
+                "cache" => log.cache = on,
+"cache+code" => log.cache_code = on,
+"cache*" => (log.cache, log.cache_code) = (on, on),
                 "gc" | "gc*" => log.gc = on,
                 "class+load" | "class+load*" | "class*" => log.class_load = on,
                 _ if on => unwritten.push(tags),

@@ -25,6 +25,9 @@ pub static CLASS_LOAD: Topic =
 
 pub static CACHE: Topic = Topic { tags: "cache", is_wanted: |log| log.cache, on: AtomicBool::new(false) };
 
+/// Each stored compilation that is not installed, and why.
+pub static CACHE_CODE: Topic = Topic { tags: "cache,code", is_wanted: |log| log.cache_code, on: AtomicBool::new(false) };
+
 /// When the logs were opened, and each with its file if it has one.
 static OUTPUTS: OnceLock<(Instant, Vec<Output>)> = OnceLock::new();
 
@@ -37,6 +40,7 @@ pub fn open(options: &VmOptions) -> Result<(), String> {
     };
     let outputs = options.logs.iter().map(|log| open(log).map(|file| (log.clone(), file))).collect::<Result<_, _>>()?;
     OUTPUTS.get_or_init(|| (Instant::now(), outputs));
+    CACHE_CODE.on.store(options.logs.iter().any(|log| log.cache_code), Relaxed);
     CACHE.on.store(options.logs.iter().any(|log| log.cache), Relaxed);
     GC.on.store(options.verbose_gc, Relaxed);
     CLASS_LOAD.on.store(options.verbose_class, Relaxed);
@@ -44,6 +48,10 @@ pub fn open(options: &VmOptions) -> Result<(), String> {
 }
 
 impl Topic {
+    pub fn is_on(&self) -> bool {
+        self.on.load(Relaxed)
+    }
+
     pub fn switch(&self) -> &AtomicBool {
         &self.on
     }

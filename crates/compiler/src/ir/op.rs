@@ -1,5 +1,6 @@
 //! The operations of the IR. Each variant's comment lists its arguments.
 
+use borsh::{BorshDeserialize, BorshSerialize};
 use std::mem::offset_of;
 
 use dewar_classfile::BasicType;
@@ -259,7 +260,7 @@ impl std::ops::Not for Cond {
 }
 
 /// Something whose `MetaOffset` is filled in when the code is installed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub enum Symbol {
     Class(ClassId),
     Method(MethodId),

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::{io, ptr};
 
 use dewar_layout::MetaOffset;
-use dewar_layout::linkage::Stub;
+use dewar_layout::linkage::{PROFILED_CLASSES, Stub};
 use dewar_layout::space::{CODE, CODE_DATA};
-use dewar_runtime::Method;
+use dewar_runtime::{Class, Meta, Method};
 use dewar_runtime::code::ALIGNMENT;
 use dewar_runtime::memory::map_region;
 use rustix::mm::{MapFlags, MprotectFlags, MremapFlags, ProtFlags, mmap_anonymous, mprotect, mremap_fixed};
@@ -106,4 +106,15 @@ pub fn profile_word(method: &Method, offset: usize) -> Option<u32> {
         Some(profile.address() + offset).filter(|&address| CODE_DATA.contains(address) && address % 4 == 0)?;
     // SAFETY: the region is mapped once any method has a profile, and the address is within it.
     Some(unsafe { &*(address as *const AtomicU32) }.load(Ordering::Relaxed))
+}
+
+/// The classes that this process has counted in the `TypeProfile` at `offset`, with their counts.
+pub fn live_types(method: &Method, offset: u32) -> Vec<(&'static Class, u32)> {
+    let word = |at: usize| profile_word(method, offset as usize + at).unwrap_or(0);
+    let row = |row: usize| {
+        // SAFETY: the stub stores only objects' classes in a row's first word.
+        let class = unsafe { Meta::<Class>::from_offset(MetaOffset(word(8 * row) as i32)) }?;
+        Some((class.get(), word(8 * row + 4).max(1)))
+    };
+    (0..PROFILED_CLASSES).filter_map(row).collect()
 }

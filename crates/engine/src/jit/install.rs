@@ -1,7 +1,7 @@
 //! Binds a compilation to this process: checks the facts that may have changed, relocates the code, and publishes it.
 
 use dewar_compiler::vm::{Fact, Role};
-use dewar_compiler::{Compilation, Request, Symbol};
+use dewar_compiler::{Compilation, OsrEntry, Symbol, Tier};
 use dewar_layout::MetaOffset;
 use dewar_runtime::classes::link::lock_hierarchy;
 use dewar_runtime::code::{Installed, dependencies};
@@ -31,7 +31,8 @@ pub fn install(
     thread: &'static Thread,
     oracle: &mut Oracle,
     id: u32,
-    request: Request,
+    tier: Tier,
+    osr: Option<OsrEntry>,
     compilation: Compilation,
 ) -> Result<&'static Installed, Refusal> {
     let Compilation { code: mut machine, facts, .. } = compilation;
@@ -49,8 +50,8 @@ pub fn install(
     machine.info.data.shrink_to_fit();
     let code = Installed {
         id,
-        tier: request.tier as u8,
-        osr: request.osr.map(|osr| (osr.bci, osr.locks)),
+        tier: tier as u8,
+        osr: osr.map(|osr| (osr.bci, osr.locks)),
         start: cache::add_code(&machine.bytes).ok_or(Refusal::CacheFull)?,
         size: machine.bytes.len(),
         info: machine.info,
@@ -70,6 +71,8 @@ pub fn install(
             other => unreachable!("nothing watches {other:?}"),
         }
     }
+    oracle.own_roots.clear();
+    super::report::installed(code);
     super::policy::publish(code);
     Ok(code)
 }

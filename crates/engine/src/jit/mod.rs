@@ -9,6 +9,7 @@ mod oracle;
 mod policy;
 mod queue;
 mod report;
+mod stored;
 
 use dewar_layout::code_info::SiteKind;
 use dewar_layout::space::{BASE, NULL_GUARD};

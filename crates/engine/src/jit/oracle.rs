@@ -19,7 +19,7 @@ use dewar_runtime::linking::{dynamic, resolve, select};
 use dewar_runtime::{Class, Cx, Field, Handle, Meta, Method, Ref, Root, Thread, Value, boxes, field, globals};
 use rustc_hash::FxHashMap;
 
-use super::cache::profile_word;
+use super::stored::profile;
 
 /// Numbers things in the order in which they are first seen.
 pub struct Numbering<T: 'static> {
@@ -30,6 +30,10 @@ pub struct Numbering<T: 'static> {
 impl<T> Numbering<T> {
     fn new() -> Self {
         Self { items: Vec::new(), numbers: FxHashMap::default() }
+    }
+
+    fn truncate(&mut self, length: usize) {
+        self.items.drain(length..).for_each(|item| _ = self.numbers.remove(&Meta::of(item).offset()));
     }
 
     fn number(&mut self, item: &'static T) -> u16 {
@@ -48,6 +52,16 @@ pub struct Oracle {
     pub objects: Vec<Root>,
     /// The roots that were made for this compilation.
     pub own_roots: Vec<Root>,
+    /// The classes that got their numbers from a profile.
+    pub profiled_classes: Vec<ClassId>,
+    /// Set while a stored fact is checked that knew nothing of its field's class.
+    ignores_field_class: bool,
+}
+
+impl Drop for Oracle {
+    fn drop(&mut self) {
+        self.own_roots.drain(..).for_each(Root::free);
+    }
 }
 
 /// The VM reads this method's locals, so it must keep a frame of the interpreter's.
@@ -94,7 +108,31 @@ impl Oracle {
     pub fn new(thread: &'static Thread, root: &'static Method) -> Self {
         let mut methods = Numbering::new();
         methods.number(root);
-        Self { thread, classes: Numbering::new(), methods, objects: Vec::new(), own_roots: Vec::new() }
+        Self { thread, classes: Numbering::new(), methods, objects: Vec::new(), own_roots: Vec::new(), profiled_classes: Vec::new(), ignores_field_class: false }
+    }
+
+    pub fn thread(&self) -> &'static Thread {
+        self.thread
+    }
+
+    /// Gives a class the next number. Returns false if it has one already.
+    pub fn introduce(&mut self, class: &'static Class) -> bool {
+        let next = self.classes.items.len();
+        usize::from(self.class_id(class).0) == next
+    }
+
+    /// Whether a fact from another process holds. If it does not, its question has numbered nothing.
+    pub fn confirms(&mut self, fact: &Fact) -> bool {
+        let before = (self.classes.items.len(), self.methods.items.len(), self.objects.len());
+        self.ignores_field_class =
+            matches!(fact, Fact::FieldAt(_, Some(field)) | Fact::FieldOf(_, Some((field, _))) if field.class.is_none());
+        let holds = fact.holds(self);
+        if !holds {
+            self.classes.truncate(before.0);
+            self.methods.truncate(before.1);
+            self.objects.truncate(before.2);
+        }
+        holds
     }
 
     pub fn live_class(&self, id: ClassId) -> &'static Class {
@@ -151,7 +189,7 @@ impl Oracle {
             offset: field.offset,
             is_volatile: field.is(access::VOLATILE),
             constancy: constancy(field),
-            class: loaded(field.class(), field.descriptor()).map(|class| self.class_id(class)),
+            class: (!self.ignores_field_class).then(|| loaded(field.class(), field.descriptor())).flatten().map(|class| self.class_id(class)),
         }
     }
 }
@@ -372,20 +410,21 @@ impl Vm<'static> for Oracle {
     }
 
     fn count(&mut self, method: MethodId, offset: u32) -> Option<u32> {
-        profile_word(self.live_method(method), offset as usize)
+        profile::count(self.live_method(method), offset)
     }
 
     fn types(&mut self, method: MethodId, offset: u32) -> SeenTypes {
         let method = self.live_method(method);
-        let word = |at: usize| profile_word(method, offset as usize + at).unwrap_or(0);
-        let (others, nulls) = (word(offset_of!(TypeProfile, others)), word(offset_of!(TypeProfile, nulls)));
-        let mut classes = std::array::from_fn(|row| {
-            // SAFETY: the stub stores only objects' classes in a row's first word.
-            let class = unsafe { Meta::<Class>::from_offset(MetaOffset(word(8 * row) as i32)) }?;
-            Some((self.class_id(class.get()), word(8 * row + 4).max(1)))
+        let count = |at: usize| profile::count(method, offset + at as u32).unwrap_or(0);
+        let (rows, unlisted) = self.thread.enter(|cx| profile::types(cx, method, offset));
+        let classes = std::array::from_fn(|row| {
+            let (&(class, count), known) = (rows.get(row)?, self.classes.items.len());
+            let id = self.class_id(class);
+            self.profiled_classes.extend((usize::from(id.0) == known).then_some(id));
+            Some((id, count))
         });
-        classes.sort_by_key(|row: &Option<(ClassId, u32)>| std::cmp::Reverse(row.map(|row| row.1)));
-        SeenTypes { classes, others, nulls }
+        let others = count(offset_of!(TypeProfile, others)).saturating_add(unlisted);
+        SeenTypes { classes, others, nulls: count(offset_of!(TypeProfile, nulls)) }
     }
 
     fn has_trapped(&mut self, method: MethodId, bci: u16, reason: Reason) -> bool {
@@ -393,6 +432,7 @@ impl Vm<'static> for Oracle {
     }
 
     fn has_traps(&mut self, method: MethodId, reason: Reason) -> bool {
+        profile::Stored::of(self.live_method(method));
         self.live_method(method).state().tiers.has_traps(reason)
     }
 

@@ -17,6 +17,7 @@ use dewar_runtime::frames::{Activation, InterpreterFrame};
 use dewar_runtime::{Cx, Method, Throws, vm};
 
 use super::oracle::needs_interpreter;
+use super::stored::{self, Outcome};
 use super::{queue, report};
 
 /// How many calls or iterations pass between reminders, while a method waits for the compiler. The queue serves first
@@ -28,6 +29,13 @@ const MOST_REPEATS: usize = 4;
 
 /// A method that has lost its code this often is left to a lower tier.
 const MOST_FAILURES: usize = 200;
+
+/// After how many interpreted calls, and loop iterations, a method first looks for stored code. Installing it costs about as
+/// much as some dozens of calls, but only a method that has been hot has any.
+const FIRST_LOOK: (usize, usize) = (3, 60);
+
+/// How many times a method looks, each after four times the wait, before it is compiled afresh.
+const EARLY_LOOKS: u8 = 4;
 
 thread_local! {
     /// The slots of the frame that is being replaced. Compiled code reads them before it does anything else.
@@ -51,17 +59,41 @@ pub fn on_prepare(method: &Method) {
     set(&method.header.calls_left, 0);
 }
 
+/// Sets the counters to run out at the look with this number, or after the last at the thresholds.
+fn wait_for_look(method: &Method, look: u8) {
+    let flags = &vm().options.flags;
+    let wait = |first: usize, threshold: usize| if look < EARLY_LOOKS { threshold.min(first << (2 * look)) } else { threshold };
+    set(&method.header.calls_left, wait(FIRST_LOOK.0, flags.tier3_invocation_threshold).max(1));
+    set(&method.header.loops_left, wait(FIRST_LOOK.1, flags.tier3_back_edge_threshold));
+    method.state().tiers.history().looks = look;
+}
+
+/// Looks for stored code, if the counters ran out for that. Returns whether they did.
+fn look_early(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>) -> bool {
+    let look = method.state().tiers.history().looks;
+    if look >= EARLY_LOOKS {
+        return false;
+    }
+    // Installing may run Java code, this method's included.
+    wait_for_look(method, EARLY_LOOKS);
+    let outcomes = [stored::install(cx, method, None), osr.map_or(Outcome::None, |_| stored::install(cx, method, osr))];
+    // A loop whose code is for another of the method's loops has yet to get there.
+    if outcomes.contains(&Outcome::Waiting) || osr.is_some() && outcomes == [Outcome::Installed, Outcome::None] {
+        wait_for_look(method, look + 1);
+    }
+    true
+}
+
 /// At a method's first call in this process, starts its counters. Returns whether it is to be interpreted for now.
 fn begin_counting(method: &Method) -> bool {
-    let (options, header) = (&vm().options, &method.header);
+    let options = &vm().options;
     if options.mode == Mode::Interpreted {
         never_again(method);
         return true;
     }
     let is_first = !std::mem::replace(&mut method.state().tiers.history().is_counting, true);
     if is_first {
-        set(&header.calls_left, options.flags.tier3_invocation_threshold.max(1));
-        set(&header.loops_left, options.flags.tier3_back_edge_threshold);
+        wait_for_look(method, if stored::is_enabled() { 0 } else { EARLY_LOOKS });
     }
     is_first && (options.mode == Mode::Mixed || method.name() == b"<clinit>")
 }
@@ -90,6 +122,12 @@ fn wanted_tier(method: &'static Method) -> Option<Tier> {
     }
 }
 
+/// Whether the optimiser may take the method, and has neither been asked to nor been proved wrong about it.
+fn may_optimise(method: &Method) -> bool {
+    let history = method.state().tiers.history();
+    vm().options.flags.tiered_stop_at_level >= 4 && history.ceiling.is_none() && history.pending.is_empty() && history.failures.len() < 2
+}
+
 /// Asks for the code that the method should have at this entry, unless it has it. Returns whether any is wanted.
 fn advance(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>) -> bool {
     let Some(tier) = wanted_tier(method) else {
@@ -99,8 +137,11 @@ fn advance(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>) -> bool 
     let best = method.state().tiers.history().best(osr.map(|osr| (osr.bci, osr.locks)));
     if best.is_none_or(|best| {
         best.tier != tier as u8 && best.tier != Tier::Optimised as u8 && best.tier != Tier::Quick as u8
-    }) {
-        queue::request(cx, method, tier, osr);
+    }) && stored::install(cx, method, osr) != Outcome::Installed
+    {
+        // What earlier runs have counted stands in for profiling now. Quick code serves while the optimiser is busy.
+        let is_ripe = best.is_none() && tier == Tier::Profiled && may_optimise(method) && stored::profile::is_ripe(method);
+        queue::request(cx, method, if is_ripe { Tier::Optimised } else { tier }, osr);
     }
     true
 }
@@ -122,7 +163,7 @@ pub fn publish(code: &'static Installed) {
 
 /// The interpreter has run out of `calls_left`. It is positive on return.
 pub fn on_calls(cx: &mut Cx, method: &'static Method) -> Throws<()> {
-    if !begin_counting(method) {
+    if !begin_counting(method) && !look_early(cx, method, None) {
         remind(&method.header.calls_left, vm().options.flags.tier3_invocation_threshold);
         advance(cx, method, None);
     }
@@ -160,7 +201,12 @@ pub fn on_loops(cx: &mut Cx, frame: InterpreterFrame) -> Throws<Option<usize>> {
     let Some((bci, locks)) = frame.bci().zip(u16::try_from(locks).ok()).filter(|_| is_balanced) else {
         return Ok(None);
     };
-    let Some(code) = on_hot_loop(cx, method, OsrEntry { bci: bci as u16, locks }) else { return Ok(None) };
+    let entry = OsrEntry { bci: bci as u16, locks };
+    let code = match look_early(cx, method, Some(entry)) {
+        true => method.state().tiers.history().best(Some((entry.bci, locks))),
+        false => on_hot_loop(cx, method, entry),
+    };
+    let Some(code) = code else { return Ok(None) };
     if code.tier == Tier::Profiled as u8 {
         set(&method.header.loops_left, vm().options.flags.tier4_back_edge_threshold);
     }

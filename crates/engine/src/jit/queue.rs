@@ -9,12 +9,13 @@ use std::time::Instant;
 
 use dewar_compiler::{Cpu, OsrEntry, Request, Tier};
 use dewar_options::Mode;
-use dewar_runtime::{Cx, Method, Root, Thread, vm};
+use dewar_runtime::{Cx, Method, Thread, vm};
 use parking_lot::{Condvar, Mutex};
 
 use super::install::{Refusal, install};
 use super::oracle::Oracle;
 use super::report::{self, Dumper};
+use super::stored;
 
 /// The parser recurses for each level of inlining.
 const STACK_SIZE: usize = 8 << 20;
@@ -64,7 +65,7 @@ impl Queue {
     }
 }
 
-fn detect_cpu() -> Cpu {
+pub fn detect_cpu() -> Cpu {
     use std::arch::is_x86_feature_detected as has;
     Cpu { bmi: has!("bmi1") && has!("bmi2") && has!("lzcnt"), fma: has!("fma") }
 }
@@ -80,11 +81,8 @@ impl Job {
         let ceiling = match compiled {
             Some(Ok(compilation)) => {
                 report::compiled(id, request, &oracle, &compilation, started.elapsed());
-                let installed = install(thread, &mut oracle, id, request, compilation);
-                if let Ok(code) = installed {
-                    oracle.own_roots.clear();
-                    report::installed(code);
-                }
+                stored::keep(&oracle, request, &compilation);
+                let installed = install(thread, &mut oracle, id, self.tier, self.osr, compilation);
                 (installed.err() == Some(Refusal::CacheFull)).then_some(0)
             }
             Some(Err(bailout)) => {
@@ -93,7 +91,6 @@ impl Job {
             }
             None => Some(0),
         };
-        oracle.own_roots.into_iter().for_each(Root::free);
         let mut history = self.method.state().tiers.history();
         history.ceiling = ceiling.or(history.ceiling);
         history.pending.retain(|&job| job != (self.tier as u8, self.osr.map(|osr| osr.bci)));

@@ -108,11 +108,14 @@ fn initialise_supertypes(cx: &mut Cx, class: &'static Class) -> Throws<()> {
     initialise_interfaces(cx, class)
 }
 
+/// Whether an interface is initialised with the classes that implement it: it has an instance method with a body.
+pub fn comes_before_implementors(interface: &Class) -> bool {
+    interface.methods().iter().any(|method| !method.is(access::ABSTRACT | access::STATIC))
+}
+
 /// Initialises the superinterfaces that have methods with bodies, each after its own.
 fn initialise_interfaces(cx: &mut Cx, class: &'static Class) -> Throws<()> {
-    let is_due = |interface: &Class| {
-        !interface.is_initialised() && interface.methods().iter().any(|m| !m.is(access::ABSTRACT | access::STATIC))
-    };
+    let is_due = |interface: &Class| !interface.is_initialised() && comes_before_implementors(interface);
     for interface in class.interfaces() {
         if interface.all_interfaces().any(is_due) {
             initialise_interfaces(cx, interface)?;

@@ -109,3 +109,18 @@ fn ask(cx: &mut Cx, loader: &'static Loader, object: Handle, name: &[u8]) -> Thr
     let class = class.filter(|class| class.name() == name && !class.is_primitive() && !class.is_hidden());
     class.map(|class| constraints::record(cx, loader, class)).transpose()
 }
+
+/// Loads a class if that takes none of a loader's own code. It leaves no exception.
+pub fn find_quietly(cx: &mut Cx, loader: &'static Loader, name: &[u8]) -> Option<&'static Class> {
+    let found = match name {
+        [b'[', element @ ..] => {
+            let class = descriptor::class_name(element).map_or_else(|| primitive_element(element), |name| find_quietly(cx, loader, name));
+            class?.array_class(cx).map(Some)
+        }
+        _ if loader.is_boot() || loader.find(name).is_some() => find(cx, loader, name),
+        // It may be one of the classes that this thread is in the middle of.
+        _ if !cx.thread().defining.borrow().is_empty() => Ok(None),
+        _ => load_directly(&mut cx.scope(), loader, name),
+    };
+    found.inspect_err(|_| cx.clear_exception()).ok()?
+}

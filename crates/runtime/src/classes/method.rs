@@ -240,6 +240,12 @@ impl Method {
         unsafe { &*Self::state_cell(number).load(Ordering::Relaxed) }
     }
 
+    /// The state, if this process has made it.
+    #[inline]
+    pub fn existing_state(&self) -> Option<&'static MethodState> {
+        (self.state.load(Ordering::Relaxed) != 0).then(|| self.state())
+    }
+
     #[inline]
     fn state_cell(number: u32) -> &'static AtomicPtr<MethodState> {
         let make = || Box::new([const { AtomicPtr::new(std::ptr::null_mut()) }; CHUNK]);

@@ -23,7 +23,7 @@ static OWNERS: [AtomicPtr<Installed>; CODE.size / ALIGNMENT] = [const { AtomicPt
 
 /// A compilation that is bound to this process's classes, methods and objects.
 pub struct Installed {
-    /// Counts compilations from 1.
+    /// Counts compilations from 1. It is 0 for code from the cache.
     pub id: u32,
     pub tier: u8,
     /// For on-stack replacement: the instruction at which the code is entered, and the monitors held there.

@@ -19,6 +19,8 @@ pub struct Tiers {
     pub profile: AtomicI32,
     /// A bit for each [`Reason`] in `History::traps`.
     reasons: AtomicU32,
+    /// The profile that earlier runs have left, once it has been looked for.
+    pub stored_profile: std::sync::OnceLock<Option<&'static [u8]>>,
     history: Mutex<History>,
 }
 
@@ -38,6 +40,13 @@ pub struct History {
     pub calls_seen: Option<i32>,
     /// The traps for which this method's code was withdrawn: the method, instruction and reason.
     pub failures: Vec<(&'static Method, u16, Reason)>,
+    /// How often it has looked for stored code while it was interpreted.
+    pub looks: u8,
+    /// The stored versions of its entry points that this process has had, or cannot have.
+    pub spent_versions: Vec<(u32, u8)>,
+    /// The sum of the profile's counts, and the number of traps, when they were last stored.
+    pub saved_counts: u32,
+    pub saved_traps: usize,
     withdrawals: u32,
     /// Where any code has given up in this method.
     traps: Vec<(u16, Reason)>,
@@ -91,6 +100,14 @@ impl Tiers {
 
     pub fn has_traps(&self, reason: Reason) -> bool {
         self.reasons.load(Ordering::Relaxed) & 1 << reason as u8 != 0
+    }
+
+    pub fn has_any_traps(&self) -> bool {
+        self.reasons.load(Ordering::Relaxed) != 0
+    }
+
+    pub fn traps(&self) -> Vec<(u16, Reason)> {
+        self.history().traps.clone()
     }
 
     pub fn has_trapped(&self, bci: u16, reason: Reason) -> bool {

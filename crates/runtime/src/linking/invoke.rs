@@ -103,3 +103,15 @@ fn link_call_site(cx: &mut Cx, caller: &'static Method, instruction: &Instructio
     site.check(cx)?;
     Ok(site.linkage().expect("recorded above"))
 }
+
+/// Links an `invokedynamic` before it is reached, if that takes no bootstrap method. A failure is not recorded.
+pub fn expand_early(cx: &mut Cx, caller: &'static Method, instruction: &Instruction) -> Throws<()> {
+    let (site, user) = (Site::instruction(caller, instruction.bci), caller.class());
+    if let dewar_classfile::Constant::InvokeDynamic(dynamic) = user.file().constant(instruction.index())
+        && site.linkage().is_none()
+        && let Some(linkage) = super::expand::link(cx, user, dynamic)?
+    {
+        site.record_linkage(linkage);
+    }
+    Ok(())
+}

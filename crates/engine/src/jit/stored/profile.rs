@@ -1,0 +1,158 @@
+//! Profiles from earlier runs. The compiler sees the sum of a method's stored profile and its live one.
+//!
+//! An entry is the number of words, the words in the live profile's layout, and a [`Tail`]. A row of types has the number of
+//! a name, from 1, where the live profile has a class.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use dewar_compiler::profile::Layout;
+use dewar_layout::code_info::Reason;
+use dewar_layout::linkage::PROFILED_CLASSES;
+use dewar_runtime::{Class, Cx, Loader, Method};
+use dewar_store::Key;
+
+use super::SHELF;
+use super::names::ClassName;
+use crate::jit::cache::{live_types, profile_word};
+
+/// What earlier runs have counted is halved while its largest count is above this, so that new behaviour can outweigh it.
+const FADES_ABOVE: u32 = 20_000;
+
+/// A count at which a stored profile is taken to be complete. It is below the threshold for a live one, because the code will
+/// serve many runs.
+const RIPE: u32 = 300;
+
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+struct Tail {
+    names: Vec<ClassName>,
+    traps: Vec<(u16, Reason)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Stored {
+    words: &'static [[u8; 4]],
+    tail: &'static [u8],
+}
+
+fn key(method: &Method) -> Key {
+    Key::of("profile", &[&method.class().digest(), &method.index().to_le_bytes()])
+}
+
+impl Stored {
+    fn parse(entry: &'static [u8]) -> Option<Self> {
+        let (count, rest) = entry.split_first_chunk()?;
+        let (words, tail) = rest.split_at_checked(u32::from_le_bytes(*count) as usize * 4)?;
+        Some(Self { words: words.as_chunks().0, tail })
+    }
+
+    /// The method's stored profile. The first call also tells the method of the traps in it.
+    pub fn of(method: &Method) -> Option<Self> {
+        let tiers = &method.state().tiers;
+        let entry = tiers.stored_profile.get_or_init(|| {
+            let entry = SHELF.as_ref()?.0.get(key(method))?;
+            Self::parse(entry)?.tail().traps.into_iter().for_each(|(bci, reason)| tiers.record_trap(bci, reason));
+            tiers.history().saved_traps = tiers.traps().len();
+            Some(entry)
+        });
+        Self::parse((*entry)?)
+    }
+
+    fn tail(self) -> Tail {
+        borsh::from_slice(self.tail).unwrap_or_default()
+    }
+
+    pub fn word(self, offset: u32) -> Option<u32> {
+        self.words.get(offset as usize / 4).copied().map(u32::from_le_bytes)
+    }
+
+    fn rows(self, offset: u32, names: &[ClassName]) -> impl Iterator<Item = (&ClassName, u32)> {
+        (0..PROFILED_CLASSES as u32).filter_map(move |row| {
+            Some((names.get(self.word(offset + 8 * row)?.checked_sub(1)? as usize)?, self.word(offset + 8 * row + 4)?))
+        })
+    }
+}
+
+/// Whether earlier runs have seen enough of the method for it to be optimised.
+pub fn is_ripe(method: &Method) -> bool {
+    Stored::of(method).is_some_and(|stored| stored.words.iter().any(|&word| u32::from_le_bytes(word) >= RIPE))
+}
+
+/// A counter of the method's profile, over all runs.
+pub fn count(method: &Method, offset: u32) -> Option<u32> {
+    let stored = Stored::of(method).and_then(|stored| stored.word(offset));
+    [profile_word(method, offset as usize), stored].into_iter().flatten().reduce(u32::saturating_add)
+}
+
+/// Adds counts to `rows`, keeps the most frequent, and gives the sum of the rest.
+fn merge<T: PartialEq>(rows: &mut Vec<(T, u32)>, more: impl Iterator<Item = (T, u32)>) -> u32 {
+    for (class, count) in more {
+        match rows.iter_mut().find(|row| row.0 == class) {
+            Some(row) => row.1 = row.1.saturating_add(count),
+            None => rows.push((class, count)),
+        }
+    }
+    rows.sort_by_key(|row| std::cmp::Reverse(row.1));
+    rows.drain(PROFILED_CLASSES.min(rows.len())..).fold(0, |sum, row| sum.saturating_add(row.1))
+}
+
+/// The classes that an instruction has seen over all runs, the most frequent first, and how often it saw any that did not
+/// fit. A class that is not loaded yet counts as one of those: it is likely to come.
+pub fn types(cx: &Cx, method: &Method, offset: u32) -> (Vec<(&'static Class, u32)>, u32) {
+    let (mut rows, mut missing) = (live_types(method, offset), 0u32);
+    let stored = Stored::of(method).filter(|stored| stored.word(offset).is_some_and(|first| first != 0));
+    let names = stored.map(|stored| stored.tail().names).unwrap_or_default();
+    let found = stored.into_iter().flat_map(|stored| stored.rows(offset, &names)).filter_map(|(name, count)| {
+        let class = name.find(cx);
+        missing = missing.saturating_add(if class.is_none() { count } else { 0 });
+        Some((class?, count))
+    });
+    let dropped = merge(&mut rows, found);
+    (rows, dropped.saturating_add(missing))
+}
+
+fn encode(method: &'static Method, layout: &Layout, live: &[u32]) -> Vec<u8> {
+    let stored = Stored::of(method);
+    let old = |index: usize| stored.and_then(|stored| stored.word(index as u32 * 4)).unwrap_or(0);
+    let fading = u32::from((0..live.len()).any(|index| old(index) > FADES_ABOVE) && live.iter().any(|&count| count != 0));
+    let mut words: Vec<u32> = live.iter().enumerate().map(|(i, count)| count.saturating_add(old(i).div_ceil(1 << fading))).collect();
+    let old_names = stored.map(|stored| stored.tail().names).unwrap_or_default();
+    let mut tail = Tail { names: Vec::new(), traps: method.state().tiers.traps() };
+    for offset in layout.type_sites() {
+        let mut rows: Vec<_> = live_types(method, offset).into_iter().map(|(class, count)| (ClassName::of(class), count)).collect();
+        let old_rows = stored.into_iter().flat_map(|stored| stored.rows(offset, &old_names));
+        let dropped = merge(&mut rows, old_rows.map(|(name, count)| (name.clone(), count.div_ceil(1 << fading))));
+        let (places, others) = words[offset as usize / 4..].split_at_mut(2 * PROFILED_CLASSES);
+        others[0] = others[0].saturating_add(dropped);
+        places.fill(0);
+        for (place, (name, count)) in places.chunks_exact_mut(2).zip(rows) {
+            let number = tail.names.iter().position(|other| *other == name).unwrap_or_else(|| {
+                tail.names.push(name);
+                tail.names.len() - 1
+            });
+            place.copy_from_slice(&[number as u32 + 1, count]);
+        }
+    }
+    let head = [words.len() as u32].into_iter().chain(words).flat_map(u32::to_le_bytes);
+    head.chain(borsh::to_vec(&tail).expect("a vector takes it")).collect()
+}
+
+/// Stores the profiles that have changed. The context keeps their classes from being unloaded meanwhile.
+pub(super) fn save_all(_: &mut Cx) {
+    let Some((store, _)) = SHELF.filter(|(store, _)| store.is_writable() && crate::jit::cache::code_used() != 0) else { return };
+    let methods = Loader::all().flat_map(Loader::classes).flat_map(Class::methods);
+    for (method, tiers) in methods.filter_map(|method| Some((method, &method.existing_state()?.tiers))) {
+        let is_profiled = tiers.profile.load(Relaxed) != 0;
+        if !is_profiled && !tiers.has_any_traps() {
+            continue;
+        }
+        let Some(layout) = method.code().map(Layout::new) else { continue };
+        let live: Vec<u32> = (0..layout.size as usize).step_by(4).map(|offset| profile_word(method, offset).unwrap_or(0)).collect();
+        let now = (live.iter().fold(0u32, |sum, &count| sum.wrapping_add(count)), tiers.traps().len());
+        let mut history = tiers.history();
+        if (std::mem::replace(&mut history.saved_counts, now.0), std::mem::replace(&mut history.saved_traps, now.1)) != now {
+            drop(history);
+            store.put(key(method), encode(method, &layout, &live));
+        }
+    }
+}
