@@ -1,9 +1,9 @@
 //! Field and method descriptors (JVMS 4.3). These functions take well-formed descriptors apart; given anything else
 //! they return something meaningless, and do not panic.
 
-use borsh::{BorshDeserialize, BorshSerialize};
 use crate::bytes::{rest_at, u8_at};
 use crate::mutf8;
+use borsh::{BorshDeserialize, BorshSerialize};
 
 /// The values of the primitive types are `newarray`'s operands (JVMS 6.5).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]

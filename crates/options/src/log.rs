@@ -79,8 +79,8 @@ impl Log {
             match tags {
                 "all" => (log.gc, log.class_load, log.cache) = (on, on, on),
                 "cache" => log.cache = on,
-"cache+code" => log.cache_code = on,
-"cache*" => (log.cache, log.cache_code) = (on, on),
+                "cache+code" => log.cache_code = on,
+                "cache*" => (log.cache, log.cache_code) = (on, on),
                 "gc" | "gc*" => log.gc = on,
                 "class+load" | "class+load*" | "class*" => log.class_load = on,
                 _ if on => unwritten.push(tags),

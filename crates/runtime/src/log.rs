@@ -26,7 +26,8 @@ pub static CLASS_LOAD: Topic =
 pub static CACHE: Topic = Topic { tags: "cache", is_wanted: |log| log.cache, on: AtomicBool::new(false) };
 
 /// Each stored compilation that is not installed, and why.
-pub static CACHE_CODE: Topic = Topic { tags: "cache,code", is_wanted: |log| log.cache_code, on: AtomicBool::new(false) };
+pub static CACHE_CODE: Topic =
+    Topic { tags: "cache,code", is_wanted: |log| log.cache_code, on: AtomicBool::new(false) };
 
 /// When the logs were opened, and each with its file if it has one.
 static OUTPUTS: OnceLock<(Instant, Vec<Output>)> = OnceLock::new();

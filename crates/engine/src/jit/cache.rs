@@ -10,9 +10,9 @@ use std::{io, ptr};
 use dewar_layout::MetaOffset;
 use dewar_layout::linkage::{PROFILED_CLASSES, Stub};
 use dewar_layout::space::{CODE, CODE_DATA};
-use dewar_runtime::{Class, Meta, Method};
 use dewar_runtime::code::ALIGNMENT;
 use dewar_runtime::memory::map_region;
+use dewar_runtime::{Class, Meta, Method};
 use rustix::mm::{MapFlags, MprotectFlags, MremapFlags, ProtFlags, mmap_anonymous, mprotect, mremap_fixed};
 
 use super::leaves;

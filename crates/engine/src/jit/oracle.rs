@@ -108,7 +108,15 @@ impl Oracle {
     pub fn new(thread: &'static Thread, root: &'static Method) -> Self {
         let mut methods = Numbering::new();
         methods.number(root);
-        Self { thread, classes: Numbering::new(), methods, objects: Vec::new(), own_roots: Vec::new(), profiled_classes: Vec::new(), ignores_field_class: false }
+        Self {
+            thread,
+            classes: Numbering::new(),
+            methods,
+            objects: Vec::new(),
+            own_roots: Vec::new(),
+            profiled_classes: Vec::new(),
+            ignores_field_class: false,
+        }
     }
 
     pub fn thread(&self) -> &'static Thread {
@@ -189,7 +197,10 @@ impl Oracle {
             offset: field.offset,
             is_volatile: field.is(access::VOLATILE),
             constancy: constancy(field),
-            class: (!self.ignores_field_class).then(|| loaded(field.class(), field.descriptor())).flatten().map(|class| self.class_id(class)),
+            class: (!self.ignores_field_class)
+                .then(|| loaded(field.class(), field.descriptor()))
+                .flatten()
+                .map(|class| self.class_id(class)),
         }
     }
 }

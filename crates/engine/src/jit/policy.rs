@@ -62,7 +62,9 @@ pub fn on_prepare(method: &Method) {
 /// Sets the counters to run out at the look with this number, or after the last at the thresholds.
 fn wait_for_look(method: &Method, look: u8) {
     let flags = &vm().options.flags;
-    let wait = |first: usize, threshold: usize| if look < EARLY_LOOKS { threshold.min(first << (2 * look)) } else { threshold };
+    let wait = |first: usize, threshold: usize| {
+        if look < EARLY_LOOKS { threshold.min(first << (2 * look)) } else { threshold }
+    };
     set(&method.header.calls_left, wait(FIRST_LOOK.0, flags.tier3_invocation_threshold).max(1));
     set(&method.header.loops_left, wait(FIRST_LOOK.1, flags.tier3_back_edge_threshold));
     method.state().tiers.history().looks = look;
@@ -125,7 +127,10 @@ fn wanted_tier(method: &'static Method) -> Option<Tier> {
 /// Whether the optimiser may take the method, and has neither been asked to nor been proved wrong about it.
 fn may_optimise(method: &Method) -> bool {
     let history = method.state().tiers.history();
-    vm().options.flags.tiered_stop_at_level >= 4 && history.ceiling.is_none() && history.pending.is_empty() && history.failures.len() < 2
+    vm().options.flags.tiered_stop_at_level >= 4
+        && history.ceiling.is_none()
+        && history.pending.is_empty()
+        && history.failures.len() < 2
 }
 
 /// Asks for the code that the method should have at this entry, unless it has it. Returns whether any is wanted.
@@ -140,7 +145,8 @@ fn advance(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>) -> bool 
     }) && stored::install(cx, method, osr) != Outcome::Installed
     {
         // What earlier runs have counted stands in for profiling now. Quick code serves while the optimiser is busy.
-        let is_ripe = best.is_none() && tier == Tier::Profiled && may_optimise(method) && stored::profile::is_ripe(method);
+        let is_ripe =
+            best.is_none() && tier == Tier::Profiled && may_optimise(method) && stored::profile::is_ripe(method);
         queue::request(cx, method, if is_ripe { Tier::Optimised } else { tier }, osr);
     }
     true

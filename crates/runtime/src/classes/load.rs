@@ -94,12 +94,19 @@ fn find_in_boot(cx: &mut Cx, loader: &'static Loader, name: &[u8]) -> Throws<Opt
         .map(Some)
 }
 
+fn load_directly(cx: &mut Cx, loader: &'static Loader, name: &[u8]) -> Throws<Option<&'static Class>> {
+    let class = (vm().hooks.load_directly)(cx, loader, name);
+    class
+        .map(|class| if class.loader() == loader { Ok(class) } else { constraints::record(cx, loader, class) })
+        .transpose()
+}
+
 fn ask(cx: &mut Cx, loader: &'static Loader, object: Handle, name: &[u8]) -> Throws<Option<&'static Class>> {
     if let Some(class) = loader.find(name) {
         return Ok(Some(class));
     }
-    if let Some(class) = (vm().hooks.load_directly)(cx, loader, name) {
-        return if class.loader() == loader { Ok(class) } else { constraints::record(cx, loader, class) }.map(Some);
+    if let Some(class) = load_directly(cx, loader, name)? {
+        return Ok(Some(class));
     }
     let dotted: Vec<u8> = name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
     let text = strings::from_mutf8(cx, &dotted)?;
@@ -114,7 +121,8 @@ fn ask(cx: &mut Cx, loader: &'static Loader, object: Handle, name: &[u8]) -> Thr
 pub fn find_quietly(cx: &mut Cx, loader: &'static Loader, name: &[u8]) -> Option<&'static Class> {
     let found = match name {
         [b'[', element @ ..] => {
-            let class = descriptor::class_name(element).map_or_else(|| primitive_element(element), |name| find_quietly(cx, loader, name));
+            let class = descriptor::class_name(element)
+                .map_or_else(|| primitive_element(element), |name| find_quietly(cx, loader, name));
             class?.array_class(cx).map(Some)
         }
         _ if loader.is_boot() || loader.find(name).is_some() => find(cx, loader, name),

@@ -12,8 +12,8 @@ use dewar_runtime::{Class, Cx, Method};
 
 use super::hasten::hasten;
 use super::names::{ClassName, Fingerprint, fingerprint};
-use crate::jit::oracle::Oracle;
 use crate::jit::install;
+use crate::jit::oracle::Oracle;
 
 #[derive(Debug, BorshSerialize, BorshDeserialize)]
 enum Step {
@@ -58,7 +58,8 @@ fn identity(method: &'static Method) -> (Fingerprint, u16) {
 /// Only one who has all the classes that the code was made from can know this.
 fn secret(oracle: &Oracle) -> Option<[u8; 32]> {
     let holders = oracle.methods.items.iter().map(|method| method.original().class());
-    let digests: Vec<u8> = holders.filter(|class| !class.is_trusted() || class.is_hidden()).flat_map(Class::digest).collect();
+    let digests: Vec<u8> =
+        holders.filter(|class| !class.is_trusted() || class.is_hidden()).flat_map(Class::digest).collect();
     (!digests.is_empty()).then(|| dewar_store::digest(&digests))
 }
 
@@ -73,7 +74,9 @@ impl Plan {
         let mut steps = Vec::new();
         for fact in &compilation.facts {
             if let Fact::Types(_, seen) = fact {
-                while let Some(&class) = introduced.next_if(|&&class| seen.classes.iter().flatten().any(|row| row.0 == class)) {
+                while let Some(&class) =
+                    introduced.next_if(|&&class| seen.classes.iter().flatten().any(|row| row.0 == class))
+                {
                     steps.push(Step::Introduce(ClassName::of(oracle.live_class(class))));
                 }
             }
@@ -88,7 +91,8 @@ impl Plan {
     }
 
     pub fn knowledge(&self) -> u32 {
-        let is_of_state = |step: &&Step| matches!(step, Step::Check(Fact::Initialised(..) | Fact::Read(..)) | Step::Introduce(_));
+        let is_of_state =
+            |step: &&Step| matches!(step, Step::Check(Fact::Initialised(..) | Fact::Read(..)) | Step::Introduce(_));
         self.steps.iter().filter(is_of_state).count() as u32
     }
 
@@ -137,17 +141,27 @@ impl Plan {
     }
 
     /// Installs the code if its facts hold and `claim` then agrees.
-    pub fn install(self, cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>, claim: impl FnOnce() -> bool) -> Result<(), Obstacle> {
+    pub fn install(
+        self,
+        cx: &mut Cx,
+        method: &'static Method,
+        osr: Option<OsrEntry>,
+        claim: impl FnOnce() -> bool,
+    ) -> Result<(), Obstacle> {
         let thread = cx.thread();
         cx.blocked(|| {
             let mut oracle = Oracle::new(thread, method);
             self.bind(&mut oracle)?;
             let unsealed = secret(&oracle).and_then(|secret| dewar_store::unseal(&secret, &self.code));
-            let code = borsh::from_slice::<MachineCode>(unsealed.as_ref().unwrap_or(&self.code)).ok().filter(|_| claim());
-            let facts = self.steps.iter().filter_map(|step| if let Step::Check(fact) = step { Some(*fact) } else { None });
+            let code =
+                borsh::from_slice::<MachineCode>(unsealed.as_ref().unwrap_or(&self.code)).ok().filter(|_| claim());
+            let facts =
+                self.steps.iter().filter_map(|step| if let Step::Check(fact) = step { Some(*fact) } else { None });
             let facts = facts.filter(|fact| fact.role() == Role::Watched).collect();
             let compilation = Compilation { code: code.ok_or(Obstacle::NoRoom)?, facts, inlining: Vec::new() };
-            install::install(thread, &mut oracle, 0, self.tier, osr, compilation).map(drop).map_err(|_| Obstacle::NoRoom)
+            install::install(thread, &mut oracle, 0, self.tier, osr, compilation)
+                .map(drop)
+                .map_err(|_| Obstacle::NoRoom)
         })
     }
 }

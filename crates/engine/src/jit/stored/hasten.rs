@@ -49,7 +49,8 @@ impl Hastener<'_, '_> {
     }
 
     fn load(&mut self, loader: &'static Loader, name: &[u8]) -> Option<&'static Class> {
-        load::find_loaded(loader, name).or_else(|| self.may_load_in(loader).then(|| load::find_quietly(self.cx, loader, name))?)
+        load::find_loaded(loader, name)
+            .or_else(|| self.may_load_in(loader).then(|| load::find_quietly(self.cx, loader, name))?)
     }
 
     pub fn load_named(&mut self, name: &ClassName) -> Option<&'static Class> {
@@ -57,12 +58,16 @@ impl Hastener<'_, '_> {
     }
 
     fn load_types<'t>(&mut self, user: &Class, types: impl IntoIterator<Item = &'t [u8]>) -> Option<()> {
-        types.into_iter().filter_map(descriptor::class_name).try_for_each(|name| self.load(user.loader(), name).map(drop))
+        types
+            .into_iter()
+            .filter_map(descriptor::class_name)
+            .try_for_each(|name| self.load(user.loader(), name).map(drop))
     }
 
     fn load_signature(&mut self, user: &Class, signature: &[u8]) -> Option<()> {
         match signature {
-            [b'(', ..] => self.load_types(user, descriptor::parameters(signature).chain([descriptor::return_descriptor(signature)])),
+            [b'(', ..] => self
+                .load_types(user, descriptor::parameters(signature).chain([descriptor::return_descriptor(signature)])),
             _ => self.load_types(user, [signature]),
         }
     }
@@ -77,7 +82,8 @@ impl Hastener<'_, '_> {
             other.is_initialised() || other.state() <= state::LINKED && other.static_initialiser().is_none()
         };
         let is_left_out = |interface: &Class| !init::comes_before_implementors(interface);
-        let is_quiet = class.chain().all(is_silent) && class.all_interfaces().all(|other| is_left_out(other) || is_silent(other));
+        let is_quiet =
+            class.chain().all(is_silent) && class.all_interfaces().all(|other| is_left_out(other) || is_silent(other));
         is_quiet.then(|| self.link(class))??;
         init::initialise(self.cx, class).ok()
     }
@@ -96,7 +102,9 @@ impl Hastener<'_, '_> {
             Constant::Field(member) | Constant::Method(member) | Constant::InterfaceMethod(member) => {
                 let named = self.load(user.loader(), member.class)?;
                 let owner = match member.descriptor {
-                    [b'(', ..] => members::find_method(named, member.name, member.descriptor).map(|it| (it.class(), it.flags())),
+                    [b'(', ..] => {
+                        members::find_method(named, member.name, member.descriptor).map(|it| (it.class(), it.flags()))
+                    }
                     _ => members::find_field(named, member.name, member.descriptor).map(|it| (it.class(), it.flags)),
                 };
                 let (owner, flags) = owner?;
@@ -106,13 +114,16 @@ impl Hastener<'_, '_> {
                 Some(())
             }
             Constant::MethodType(signature) => self.load_signature(user, signature),
-            Constant::MethodHandle { reference, .. } => {
-                self.load_for(user, reference).and_then(|()| self.load_signature(user, user.file().descriptor_of(reference)))
-            }
+            Constant::MethodHandle { reference, .. } => self
+                .load_for(user, reference)
+                .and_then(|()| self.load_signature(user, user.file().descriptor_of(reference))),
             Constant::InvokeDynamic(site) => {
                 let specifier = user.file().bootstrap_method(site.bootstrap)?;
                 self.load_signature(user, site.descriptor)?;
-                [specifier.handle].into_iter().chain(specifier.arguments).try_for_each(|index| self.load_for(user, index))
+                [specifier.handle]
+                    .into_iter()
+                    .chain(specifier.arguments)
+                    .try_for_each(|index| self.load_for(user, index))
             }
             Constant::Dynamic(_) => None,
             _ => Some(()),
@@ -134,7 +145,9 @@ impl Hastener<'_, '_> {
         match *fact {
             Fact::Initialised((id,), _) => self.initialise(class(id)),
             Fact::ArrayOf((id,), _) => class(id).array_class(self.cx).ok().map(drop),
-            Fact::Known((KnownClass::PrimitiveArray(kind),), _) => Class::primitive(kind).array_class(self.cx).ok().map(drop),
+            Fact::Known((KnownClass::PrimitiveArray(kind),), _) => {
+                Class::primitive(kind).array_class(self.cx).ok().map(drop)
+            }
             Fact::Known(..) => class!("java/lang/Object").array_class(self.cx).ok().map(drop),
             Fact::ClassAt((user, index), _) | Fact::ConstantAt((user, index), _) => self.load_for(class(user), index),
             Fact::CalleeAt((caller, bci), _) => self.link_instruction(method(caller), bci),
@@ -152,7 +165,9 @@ impl Hastener<'_, '_> {
             }
             Fact::Declared((id, parameter), _) => {
                 let signature = method(id).descriptor();
-                let wanted = parameter.map_or(Some(descriptor::return_descriptor(signature)), |at| descriptor::parameters(signature).nth(at.into()));
+                let wanted = parameter.map_or(Some(descriptor::return_descriptor(signature)), |at| {
+                    descriptor::parameters(signature).nth(at.into())
+                });
                 self.load_types(method(id).class(), wanted)
             }
             _ => None,

@@ -31,13 +31,15 @@ static SHELF: LazyLock<Option<(&'static Store, Key)>> = LazyLock::new(|| {
     let store = dewar_cache::store().filter(|_| options.mode == Mode::Mixed && !is_experiment(flags))?;
     dewar_cache::before_each_save(before_save);
     // A run with other flags for the compiler neither gets this code nor spoils it.
-    let settings = format!("{:?}", (detect_cpu(), flags.tiered_stop_at_level.min(4), flags.omit_stack_trace_in_fast_throw));
+    let settings =
+        format!("{:?}", (detect_cpu(), flags.tiered_stop_at_level.min(4), flags.omit_stack_trace_in_fast_throw));
     Some((store, Key::of("code settings", &[settings.as_bytes()])))
 });
 
 /// Flags that steer or watch the compiler ask for it to run.
 fn is_experiment(flags: &Flags) -> bool {
-    let steering = ["SkipPasses", "CompileOnlyMethods", "CompileLimit", "CompileCommand", "PrintIR", "PrintCode", "PrintInlining"];
+    let steering =
+        ["SkipPasses", "CompileOnlyMethods", "CompileLimit", "CompileCommand", "PrintIR", "PrintCode", "PrintInlining"];
     steering.iter().any(|name| flags.is_given(name))
 }
 
@@ -91,7 +93,8 @@ pub fn keep(oracle: &Oracle, request: Request, compilation: &Compilation) {
     let Some((store, settings)) = SHELF.filter(|(store, _)| is_final && store.is_writable()) else { return };
     let (method, plan) = (oracle.methods.items[0], Plan::new(oracle, request.tier, compilation));
     let key = key(settings, method, request.osr);
-    let old = versions(store, key).0.into_iter().enumerate().filter(|&(number, _)| !is_spent(method, request.osr, number));
+    let old =
+        versions(store, key).0.into_iter().enumerate().filter(|&(number, _)| !is_spent(method, request.osr, number));
     let new = Version { knowledge: plan.knowledge(), plan: borsh::to_vec(&plan).expect("a vector takes it") };
     let mut all: Vec<_> = [new].into_iter().chain(old.map(|(_, version)| version)).take(MOST_VERSIONS).collect();
     all.sort_by_key(|version| std::cmp::Reverse(version.knowledge));
@@ -112,7 +115,10 @@ pub fn install(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>) -> O
     let Some((store, settings)) = *SHELF else { return Outcome::None };
     let mut outcome = Outcome::None;
     for (number, version) in versions(store, key(settings, method, osr)).0.into_iter().enumerate() {
-        let Some(plan) = borsh::from_slice::<Plan>(&version.plan).ok().filter(|_| !is_spent(method, osr, number)) else { continue };
+        let Some(plan) = borsh::from_slice::<Plan>(&version.plan).ok().filter(|_| !is_spent(method, osr, number))
+        else {
+            continue;
+        };
         match plan.install(cx, method, osr, || spend(method, osr, number)) {
             Ok(()) => {
                 INSTALLED.fetch_add(1, Relaxed);
@@ -135,6 +141,7 @@ fn before_save(cx: &mut Cx, is_last: bool) {
     profile::save_all(cx);
     if is_last {
         let (installed, stored) = (INSTALLED.load(Relaxed), STORED.load(Relaxed));
-        log::CACHE.write(format_args!("{installed} compilations were installed from the cache, and {stored} were added"));
+        log::CACHE
+            .write(format_args!("{installed} compilations were installed from the cache, and {stored} were added"));
     }
 }

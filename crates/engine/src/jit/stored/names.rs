@@ -51,7 +51,9 @@ fn find_private(_: &Cx, wanted: &Fingerprint) -> Option<&'static Class> {
             let fresh = loader.classes().take_while(|&class| newest.get(&Meta::of(loader).offset().0) != Some(&class));
             let fresh: Vec<_> = fresh.collect();
             newest.extend(fresh.first().map(|&class| (Meta::of(loader).offset().0, class)));
-            classes.extend(fresh.into_iter().rev().filter(|class| is_private(class)).map(|class| (fingerprint(class), class)));
+            classes.extend(
+                fresh.into_iter().rev().filter(|class| is_private(class)).map(|class| (fingerprint(class), class)),
+            );
         }
     }
     classes.get(wanted).copied()
@@ -61,7 +63,10 @@ impl ClassName {
     pub fn of(class: &'static Class) -> Self {
         match BUILT_IN.iter().position(|&kind| kind == class.loader().kind).filter(|_| !is_private(class.innermost())) {
             Some(loader) => Self::Plain(loader as u8, class.name().to_vec()),
-            None => Self::Private(fingerprint(class.innermost()), dewar_classfile::descriptor::dimensions(class.name()) as u8),
+            None => Self::Private(
+                fingerprint(class.innermost()),
+                dewar_classfile::descriptor::dimensions(class.name()) as u8,
+            ),
         }
     }
 

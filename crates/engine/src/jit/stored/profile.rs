@@ -114,12 +114,15 @@ pub fn types(cx: &Cx, method: &Method, offset: u32) -> (Vec<(&'static Class, u32
 fn encode(method: &'static Method, layout: &Layout, live: &[u32]) -> Vec<u8> {
     let stored = Stored::of(method);
     let old = |index: usize| stored.and_then(|stored| stored.word(index as u32 * 4)).unwrap_or(0);
-    let fading = u32::from((0..live.len()).any(|index| old(index) > FADES_ABOVE) && live.iter().any(|&count| count != 0));
-    let mut words: Vec<u32> = live.iter().enumerate().map(|(i, count)| count.saturating_add(old(i).div_ceil(1 << fading))).collect();
+    let fading =
+        u32::from((0..live.len()).any(|index| old(index) > FADES_ABOVE) && live.iter().any(|&count| count != 0));
+    let mut words: Vec<u32> =
+        live.iter().enumerate().map(|(i, count)| count.saturating_add(old(i).div_ceil(1 << fading))).collect();
     let old_names = stored.map(|stored| stored.tail().names).unwrap_or_default();
     let mut tail = Tail { names: Vec::new(), traps: method.state().tiers.traps() };
     for offset in layout.type_sites() {
-        let mut rows: Vec<_> = live_types(method, offset).into_iter().map(|(class, count)| (ClassName::of(class), count)).collect();
+        let mut rows: Vec<_> =
+            live_types(method, offset).into_iter().map(|(class, count)| (ClassName::of(class), count)).collect();
         let old_rows = stored.into_iter().flat_map(|stored| stored.rows(offset, &old_names));
         let dropped = merge(&mut rows, old_rows.map(|(name, count)| (name.clone(), count.div_ceil(1 << fading))));
         let (places, others) = words[offset as usize / 4..].split_at_mut(2 * PROFILED_CLASSES);
@@ -139,7 +142,9 @@ fn encode(method: &'static Method, layout: &Layout, live: &[u32]) -> Vec<u8> {
 
 /// Stores the profiles that have changed. The context keeps their classes from being unloaded meanwhile.
 pub(super) fn save_all(_: &mut Cx) {
-    let Some((store, _)) = SHELF.filter(|(store, _)| store.is_writable() && crate::jit::cache::code_used() != 0) else { return };
+    let Some((store, _)) = SHELF.filter(|(store, _)| store.is_writable() && crate::jit::cache::code_used() != 0) else {
+        return;
+    };
     let methods = Loader::all().flat_map(Loader::classes).flat_map(Class::methods);
     for (method, tiers) in methods.filter_map(|method| Some((method, &method.existing_state()?.tiers))) {
         let is_profiled = tiers.profile.load(Relaxed) != 0;
@@ -147,10 +152,13 @@ pub(super) fn save_all(_: &mut Cx) {
             continue;
         }
         let Some(layout) = method.code().map(Layout::new) else { continue };
-        let live: Vec<u32> = (0..layout.size as usize).step_by(4).map(|offset| profile_word(method, offset).unwrap_or(0)).collect();
+        let live: Vec<u32> =
+            (0..layout.size as usize).step_by(4).map(|offset| profile_word(method, offset).unwrap_or(0)).collect();
         let now = (live.iter().fold(0u32, |sum, &count| sum.wrapping_add(count)), tiers.traps().len());
         let mut history = tiers.history();
-        if (std::mem::replace(&mut history.saved_counts, now.0), std::mem::replace(&mut history.saved_traps, now.1)) != now {
+        if (std::mem::replace(&mut history.saved_counts, now.0), std::mem::replace(&mut history.saved_traps, now.1))
+            != now
+        {
             drop(history);
             store.put(key(method), encode(method, &layout, &live));
         }
