@@ -42,7 +42,9 @@ impl Parser<'_, '_, '_> {
         // The verifier takes interface types on trust, and only the lookup table checks them by itself.
         let interface = match it.opcode {
             op::INVOKEINTERFACE if !callee.dispatches || info.vtable_offset != BY_LOOKUP => Some(callee.class),
-            op::INVOKESPECIAL if self.frame.body.class().is_interface() => Some(self.frame.info.holder),
+            op::INVOKESPECIAL if self.frame.body.class().is_interface() => {
+                (self.b.facts.body(callee.method).name() != b"<init>").then_some(self.frame.info.holder)
+            }
             _ => None,
         };
         if let Some(interface) = interface {
