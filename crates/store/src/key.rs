@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
 /// What an entry is found by. It tells nothing of what it was made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key(pub(crate) [u8; 16]);
@@ -14,6 +16,12 @@ impl Key {
             hasher.update(&(part.len() as u32).to_le_bytes()).update(part);
         }
         Self(*hasher.finalize().as_bytes().first_chunk().expect("a hash is longer"))
+    }
+
+    /// As [`Self::of`], but quicker, for parts that are no secret and that nobody can choose freely.
+    pub fn of_public(kind: &str, parts: &[&[u8]]) -> Self {
+        let hash = |state: u128, part: &&[u8]| xxh3_128_with_seed(part, state as u64) ^ state.rotate_left(64);
+        Self([kind.as_bytes()].iter().chain(parts).fold(0, hash).to_le_bytes())
     }
 
     pub fn bytes(&self) -> &[u8; 16] {

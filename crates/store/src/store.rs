@@ -1,6 +1,5 @@
 //! One run's view of the cache: the packs that it reads, and the entries that it has still to write.
 
-use std::collections::HashMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,6 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use crate::directory::{self, Draft};
 use crate::image::Image;
@@ -38,7 +38,7 @@ pub struct Statistics {
 #[derive(Default)]
 pub(crate) struct Journal {
     /// The keys that this run has found or put, each with its place in the order of first use.
-    pub used: HashMap<Key, usize>,
+    pub used: FxHashMap<Key, usize>,
     /// Unsaved entries, oldest first, each with whether it is proven.
     pub pending: Vec<(Key, Vec<u8>, bool)>,
     /// The entries that came from packs.
@@ -142,23 +142,33 @@ impl Store {
         })
     }
 
-    /// What earlier runs stored under `key`. It starts on a multiple of 8 bytes, and its checksum has been checked.
+    /// What earlier runs stored under `key`. It starts on a multiple of 8 bytes, and its checksum has been checked. An entry
+    /// of another program's becomes this one's too.
     pub fn get(&self, key: Key) -> Option<&[u8]> {
-        let own = self.find(self.packs(), key);
-        let Some(entry) = own.or_else(|| self.find(self.foreign.get()?, key)) else {
-            self.statistics.misses.fetch_add(1, Relaxed);
-            return None;
-        };
-        self.statistics.hits.fetch_add(1, Relaxed);
-        let mut journal = self.journal.lock();
+        self.get_own(key).or_else(|| {
+            let bytes = self.get_foreign(key)?;
+            if self.journal.lock().note_use(key) {
+                self.add(key, bytes.to_vec(), true);
+            }
+            Some(bytes)
+        })
+    }
+
+    /// As [`Self::get`], from this program's runs alone.
+    pub fn get_own(&self, key: Key) -> Option<&[u8]> {
+        let entry = self.find(self.packs(), key);
+        (if entry.is_some() { &self.statistics.hits } else { &self.statistics.misses }).fetch_add(1, Relaxed);
+        let (bytes, mut journal) = (entry?.bytes, self.journal.lock());
         if journal.note_use(key) {
             journal.found.push(key);
-            drop(journal);
-            if own.is_none() {
-                self.add(key, entry.bytes.to_vec(), true);
-            }
         }
-        Some(entry.bytes)
+        Some(bytes)
+    }
+
+    /// What another program has stored, if this run looks there. It does not become this program's.
+    pub fn get_foreign(&self, key: Key) -> Option<&[u8]> {
+        self.packs();
+        self.find(self.foreign.get()?, key).map(|entry| entry.bytes)
     }
 
     /// Stores `bytes` for later runs, in place of what `key` had.

@@ -16,7 +16,7 @@ use dewar_runtime::classes::method::hint;
 use dewar_runtime::code::dependencies;
 use dewar_runtime::linking::invoke::{self, Target};
 use dewar_runtime::linking::{dynamic, resolve, select};
-use dewar_runtime::{Class, Cx, Field, Handle, Meta, Method, Ref, Root, Thread, Value, boxes, field, globals};
+use dewar_runtime::{Class, Cx, Field, Handle, Meta, Method, Ref, Root, Thread, Value, boxes, field, globals, vm};
 use rustc_hash::FxHashMap;
 
 use super::stored::profile;
@@ -66,7 +66,9 @@ impl Drop for Oracle {
 
 /// The VM reads this method's locals, so it must keep a frame of the interpreter's.
 pub fn needs_interpreter(method: &Method) -> bool {
-    method.name() == b"executePrivileged" && method.class().name() == b"java/security/AccessController"
+    vm().feature < 24
+        && method.class().name() == b"java/security/AccessController"
+        && method.name() == b"executePrivileged"
         || method.class().superclass().is_none() && method.is_constructor()
 }
 

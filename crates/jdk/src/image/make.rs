@@ -121,6 +121,8 @@ fn save(cx: &mut Cx) -> Throws<()> {
     if let Some(class) = Loader::all().filter(|loader| !loader.is_boot()).find_map(|loader| loader.classes().next()) {
         give_up(format_args!("booting loads {class}, outside the boot loader"));
     }
+    // Stored code names classes by these.
+    globals().boot_loader().classes().for_each(|class| _ = class.digest());
     let holes: Vec<_> = {
         let cx = &mut cx.scope();
         application_loader(cx)?.set_ref(cx, field!("jdk/internal/loader/BuiltinClassLoader", "ucp": Ref), None);

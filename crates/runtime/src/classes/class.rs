@@ -53,6 +53,9 @@ pub struct Class {
     pub(super) expanded: bool,
     /// Its bytes are those that the JDK's image has under its name.
     pub(super) from_image: bool,
+    pub(super) secret: bool,
+    /// For an `expanded` class, the call site that it serves.
+    site: AtomicMeta<(Meta<Method>, u32)>,
 }
 
 impl Class {
@@ -108,6 +111,8 @@ impl Class {
             unchecked: false,
             expanded: false,
             from_image: false,
+            secret: false,
+            site: AtomicMeta::none(),
         };
         let (vtable, class) = package.loader().arena.alloc_after(vtable_length, class);
         if depth < DISPLAY_DEPTH {
@@ -287,6 +292,22 @@ impl Class {
     /// Whether the VM wrote it for a call site. Reflection does not see the static members of such a class.
     pub fn is_expanded(&self) -> bool {
         self.expanded
+    }
+
+    /// Whether a program handed its bytes over, so that they may be in no file.
+    pub fn is_secret(&self) -> bool {
+        self.secret
+    }
+
+    /// The method and the `invokedynamic` in it that the VM wrote this class for.
+    pub fn call_site(&self) -> Option<(&'static Method, u32)> {
+        self.site.get().map(|&(method, bci)| (method.get(), bci))
+    }
+
+    pub(crate) fn note_call_site(&self, method: &'static Method, bci: u32) {
+        if self.expanded {
+            self.site.set_once(self.loader().arena.alloc((Meta::of(method), bci)));
+        }
     }
 
     /// The type of this class's values.

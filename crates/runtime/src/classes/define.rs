@@ -224,6 +224,10 @@ fn derive(cx: &mut Cx, definition: &Definition, file: ClassFile, supertypes: &Su
     class.expanded = definition.expanded;
     class.unchecked =
         is_magic || class.expanded || parent.is_some_and(|parent| parent.unchecked && may_be_accessor(cx, loader));
+    class.secret = match definition.hidden.and_then(|hidden| hidden.nest_host).filter(|_| definition.expanded) {
+        Some(host) => host.secret,
+        None => !(definition.by_vm || definition.is_from_jdk() || loader.is_boot() && name.starts_with(b"java/")),
+    };
     class.trusted = loader.is_boot() || definition.is_from_jdk() || class.unchecked;
     let class = &*class;
     class.pool()[usize::from(file.this_class())].store(own.offset().0, Ordering::Relaxed);

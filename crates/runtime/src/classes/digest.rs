@@ -42,11 +42,12 @@ impl Class {
     /// Two classes have the same digest, under one JDK, only if their class files are the same, but for the number in a
     /// generated name. A class of the JDK's image, an array and a primitive type are known by their names.
     pub fn digest(&self) -> Digest {
-        let Some(file) = self.class_file().filter(|_| !self.from_image) else {
-            return of_parts("named", &[self.name()]);
-        };
         *self.digest.get().unwrap_or_else(|| {
-            self.digest.set_once(self.loader().arena.alloc(of_bytes(file).unwrap_or_else(|| without_name(file))))
+            let digest = match self.class_file().filter(|_| !self.from_image) {
+                Some(file) => of_bytes(file).unwrap_or_else(|| without_name(file)),
+                None => of_parts("named", &[self.name()]),
+            };
+            self.digest.set_once(self.loader().arena.alloc(digest))
         })
     }
 

@@ -83,10 +83,20 @@ pub fn link(cx: &mut Cx, caller: &'static Method, instruction: &Instruction) -> 
 /// What [`link`] would give, if that takes no loading and no Java code and does not fail.
 pub fn known(cx: &Cx, caller: &'static Method, instruction: &Instruction) -> Option<Target> {
     if instruction.opcode == op::INVOKEDYNAMIC {
-        return Site::instruction(caller, instruction.bci).linkage().map(Target::Linked);
+        return call_site(caller, instruction.bci).map(Target::Linked);
     }
     let (named, resolved) = resolve::known_method(cx, caller.class(), instruction.index())?;
     target(caller.class(), instruction.opcode, named, resolved).ok()
+}
+
+fn record(caller: &'static Method, bci: u32, linkage: &'static Linkage) {
+    linkage.adapter.class().note_call_site(caller, bci);
+    Site::instruction(caller, bci).record_linkage(linkage);
+}
+
+/// The linkage of the `invokedynamic` at `bci`, once it has one.
+pub fn call_site(caller: &'static Method, bci: u32) -> Option<&'static Linkage> {
+    Site::instruction(caller, bci).linkage()
 }
 
 fn link_call_site(cx: &mut Cx, caller: &'static Method, instruction: &Instruction) -> Throws<&'static Linkage> {
@@ -94,7 +104,7 @@ fn link_call_site(cx: &mut Cx, caller: &'static Method, instruction: &Instructio
     if site.linkage().is_none() {
         let linked = site.attempt(cx, |cx| dynamic::link_call_site(cx, caller.class(), instruction.index()));
         match linked {
-            Ok(linkage) => site.record_linkage(linkage),
+            Ok(linkage) => record(caller, instruction.bci, linkage),
             Err(thrown) if site.linkage().is_none() => return Err(thrown),
             Err(_) => cx.clear_exception(),
         }
@@ -111,7 +121,7 @@ pub fn expand_early(cx: &mut Cx, caller: &'static Method, instruction: &Instruct
         && site.linkage().is_none()
         && let Some(linkage) = super::expand::link(cx, user, dynamic)?
     {
-        site.record_linkage(linkage);
+        record(caller, instruction.bci, linkage);
     }
     Ok(())
 }

@@ -22,17 +22,24 @@ enum Step {
     Introduce(ClassName),
     /// The next fact needs a class like this one to have been linked.
     Link(ClassName),
+    /// The next method's number has gone to this one: the class that declares it, and its place there.
+    Method(Fingerprint, u16),
 }
 
+/// What comes first in a stored compilation. The steps follow, and then the [`MachineCode`], sealed if it may hold anything
+/// from a secret class. Each part is decoded only when it is needed.
 #[derive(BorshSerialize, BorshDeserialize)]
-pub struct Plan {
+pub struct Summary {
+    /// How many facts it takes from the program's state. More of them make better code that is ready later.
+    pub knowledge: u32,
+    /// Whether it mentions only the boot loader's classes.
+    pub is_generic: bool,
     tier: Tier,
-    steps: Vec<Step>,
-    /// By number: the class that declares each method, and the method's place in it.
-    methods: Vec<(Fingerprint, u16)>,
-    /// The [`MachineCode`], sealed if it may hold anything from a class that is not the JDK's.
-    code: Vec<u8>,
+    steps: u32,
 }
+
+#[derive(Clone, Copy)]
+pub struct Plan<'a>(pub &'a [u8]);
 
 pub enum Obstacle {
     /// This does not hold, though it may later.
@@ -58,8 +65,7 @@ fn identity(method: &'static Method) -> (Fingerprint, u16) {
 /// Only one who has all the classes that the code was made from can know this.
 fn secret(oracle: &Oracle) -> Option<[u8; 32]> {
     let holders = oracle.methods.items.iter().map(|method| method.original().class());
-    let digests: Vec<u8> =
-        holders.filter(|class| !class.is_trusted() || class.is_hidden()).flat_map(Class::digest).collect();
+    let digests: Vec<u8> = holders.filter(|class| class.is_secret()).flat_map(Class::digest).collect();
     (!digests.is_empty()).then(|| dewar_store::digest(&digests))
 }
 
@@ -68,32 +74,55 @@ fn instantiable(class: &'static Class) -> Option<&'static Class> {
     if class.is_instantiable() { Some(class) } else { class.subtypes().find_map(instantiable) }
 }
 
-impl Plan {
-    pub fn new(oracle: &Oracle, tier: Tier, compilation: &Compilation) -> Self {
-        let mut introduced = oracle.profiled_classes.iter().peekable();
-        let mut steps = Vec::new();
-        for fact in &compilation.facts {
-            if let Fact::Types(_, seen) = fact {
-                while let Some(&class) =
-                    introduced.next_if(|&&class| seen.classes.iter().flatten().any(|row| row.0 == class))
-                {
-                    steps.push(Step::Introduce(ClassName::of(oracle.live_class(class))));
-                }
-            }
-            if let Fact::UniqueTarget((class, _), Some(_)) = *fact {
-                steps.extend(instantiable(oracle.live_class(class)).map(|class| Step::Link(ClassName::of(class))));
-            }
-            steps.extend((fact.role() != Role::Hint).then_some(Step::Check(*fact)));
-        }
-        let code = borsh::to_vec(&compilation.code).expect("a vector takes it");
-        let code = secret(oracle).map(|secret| dewar_store::seal(&secret, &code)).unwrap_or(code);
-        Self { tier, steps, methods: oracle.methods.items.iter().map(|method| identity(method)).collect(), code }
+/// The number of the method that a fact's answer names.
+fn method_in(fact: &Fact) -> Option<usize> {
+    match *fact {
+        Fact::CalleeAt(_, callee) => callee.map(|callee| callee.method),
+        Fact::Select(_, method) | Fact::UniqueTarget(_, method) | Fact::HandleTarget(_, method) => method,
+        _ => None,
     }
+    .map(|method| method.0.into())
+}
 
-    pub fn knowledge(&self) -> u32 {
-        let is_of_state =
-            |step: &&Step| matches!(step, Step::Check(Fact::Initialised(..) | Fact::Read(..)) | Step::Introduce(_));
-        self.steps.iter().filter(is_of_state).count() as u32
+pub fn encode(oracle: &Oracle, tier: Tier, compilation: &Compilation) -> Vec<u8> {
+    let mut introduced = oracle.profiled_classes.iter().peekable();
+    let mut methods = oracle.methods.items.iter().enumerate().skip(1).peekable();
+    let check = |(_, method): (usize, &&'static Method)| Step::Method(identity(method).0, method.index());
+    let mut steps = Vec::new();
+    for fact in &compilation.facts {
+        if let Fact::Types(_, seen) = fact {
+            while let Some(&class) =
+                introduced.next_if(|&&class| seen.classes.iter().flatten().any(|row| row.0 == class))
+            {
+                steps.push(Step::Introduce(ClassName::of(oracle.live_class(class))));
+            }
+        }
+        if let Fact::UniqueTarget((class, _), Some(_)) = *fact {
+            steps.extend(instantiable(oracle.live_class(class)).map(|class| Step::Link(ClassName::of(class))));
+        }
+        steps.extend((fact.role() != Role::Hint).then_some(Step::Check(*fact)));
+        // A method is identified at once, because the facts that follow point into its bytecode.
+        steps.extend(methods.next_if(|&(number, _)| Some(number) == method_in(fact)).map(check));
+    }
+    steps.extend(methods.map(check));
+    let is_of_state =
+        |step: &&Step| matches!(step, Step::Check(Fact::Initialised(..) | Fact::Read(..)) | Step::Introduce(_));
+    let summary = Summary {
+        knowledge: steps.iter().filter(is_of_state).count() as u32,
+        is_generic: oracle.classes.items.iter().all(|class| class.loader().is_boot()),
+        tier,
+        steps: steps.len() as u32,
+    };
+    let code = borsh::to_vec(&compilation.code).expect("a vector takes it");
+    let mut bytes = borsh::to_vec(&summary).expect("a vector takes it");
+    steps.iter().for_each(|step| step.serialize(&mut bytes).expect("a vector takes it"));
+    bytes.extend(secret(oracle).map(|secret| dewar_store::seal(&secret, &code)).unwrap_or(code));
+    bytes
+}
+
+impl Plan<'_> {
+    pub fn summary(mut self) -> Option<Summary> {
+        Summary::deserialize(&mut self.0).ok()
     }
 
     /// The thread is away.
@@ -115,6 +144,7 @@ impl Plan {
                 }
                 true
             }
+            Step::Method(..) => true,
             Step::Check(fact) => {
                 oracle.confirms(fact) || {
                     thread.enter(|cx| hasten(cx, root, |hastener| hastener.fact(oracle, fact)));
@@ -124,42 +154,44 @@ impl Plan {
         }
     }
 
-    fn bind(&self, oracle: &mut Oracle) -> Result<(), Obstacle> {
-        let mut checked = 1;
-        for step in &self.steps {
-            if !Self::take_step(oracle, step) {
-                let explained = dewar_runtime::log::CACHE_CODE.is_on().then(|| explain(oracle, step));
+    /// Takes the steps, and gives the facts that are to be watched.
+    fn bind(&mut self, oracle: &mut Oracle, steps: u32) -> Result<Vec<Fact>, Obstacle> {
+        let (mut identified, mut watched) = (0, Vec::new());
+        for _ in 0..steps {
+            let step = Step::deserialize(&mut self.0).map_err(|_| Obstacle::NoRoom)?;
+            if !Self::take_step(oracle, &step) {
+                let explained = dewar_runtime::log::CACHE_CODE.is_on().then(|| explain(oracle, &step));
                 return Err(Obstacle::NotYet(explained.unwrap_or_default()));
             }
-            let mut fresh = oracle.methods.items.iter().zip(&self.methods).skip(checked);
-            if let Some((method, _)) = fresh.find(|(method, stored)| identity(method) != **stored) {
-                return Err(Obstacle::Changed(method.class()));
+            match step {
+                Step::Check(fact) if fact.role() == Role::Watched => watched.push(fact),
+                Step::Method(class, index) => {
+                    identified += 1;
+                    let method = *oracle.methods.items.get(identified).ok_or(Obstacle::NoRoom)?;
+                    (identity(method) == (class, index)).then_some(()).ok_or(Obstacle::Changed(method.class()))?;
+                }
+                _ => {}
             }
-            checked = oracle.methods.items.len();
         }
-        Ok(())
+        Ok(watched)
     }
 
     /// Installs the code if its facts hold and `claim` then agrees.
     pub fn install(
-        self,
+        mut self,
         cx: &mut Cx,
         method: &'static Method,
         osr: Option<OsrEntry>,
         claim: impl FnOnce() -> bool,
     ) -> Result<(), Obstacle> {
-        let thread = cx.thread();
+        let (thread, summary) = (cx.thread(), Summary::deserialize(&mut self.0).map_err(|_| Obstacle::NoRoom)?);
         cx.blocked(|| {
             let mut oracle = Oracle::new(thread, method);
-            self.bind(&mut oracle)?;
-            let unsealed = secret(&oracle).and_then(|secret| dewar_store::unseal(&secret, &self.code));
-            let code =
-                borsh::from_slice::<MachineCode>(unsealed.as_ref().unwrap_or(&self.code)).ok().filter(|_| claim());
-            let facts =
-                self.steps.iter().filter_map(|step| if let Step::Check(fact) = step { Some(*fact) } else { None });
-            let facts = facts.filter(|fact| fact.role() == Role::Watched).collect();
+            let facts = self.bind(&mut oracle, summary.steps)?;
+            let unsealed = secret(&oracle).and_then(|secret| dewar_store::unseal(&secret, self.0));
+            let code = borsh::from_slice::<MachineCode>(unsealed.as_deref().unwrap_or(self.0)).ok().filter(|_| claim());
             let compilation = Compilation { code: code.ok_or(Obstacle::NoRoom)?, facts, inlining: Vec::new() };
-            install::install(thread, &mut oracle, 0, self.tier, osr, compilation)
+            install::install(thread, &mut oracle, 0, summary.tier, osr, compilation)
                 .map(drop)
                 .map_err(|_| Obstacle::NoRoom)
         })

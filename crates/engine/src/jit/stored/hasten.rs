@@ -44,17 +44,28 @@ pub fn hasten(cx: &mut Cx, root: &Method, work: impl FnOnce(&mut Hastener) -> Op
 }
 
 impl Hastener<'_, '_> {
+    /// Whether any class may be asked of the loader, by its own code if need be.
     fn may_load_in(&self, loader: &Loader) -> bool {
         loader.is_boot() || loader.kind != LoaderKind::Custom && self.may_run_loaders
     }
 
     fn load(&mut self, loader: &'static Loader, name: &[u8]) -> Option<&'static Class> {
-        load::find_loaded(loader, name)
-            .or_else(|| self.may_load_in(loader).then(|| load::find_quietly(self.cx, loader, name))?)
+        let may_load = loader.is_boot() || self.may_run_loaders;
+        load::find_loaded(loader, name).or_else(|| may_load.then(|| load::find_quietly(self.cx, loader, name))?)
     }
 
     pub fn load_named(&mut self, name: &ClassName) -> Option<&'static Class> {
-        name.find(self.cx).or_else(|| name.in_loader().and_then(|(loader, name)| self.load(loader, name)))
+        match name {
+            ClassName::CallSite(user, index, bci) => {
+                let method = self.load_named(user)?.methods().get(usize::from(*index))?;
+                // The class may have changed since, and only verified code is expanded.
+                let is_there = |it: Instruction| (it.bci, it.opcode) == ((*bci).into(), op::INVOKEDYNAMIC);
+                method.code()?.instructions().any(is_there).then(|| self.link(method.class()))??;
+                self.link_instruction(method, *bci)?;
+                name.find(self.cx)
+            }
+            _ => name.find(self.cx).or_else(|| name.in_loader().and_then(|(loader, name)| self.load(loader, name))),
+        }
     }
 
     fn load_types<'t>(&mut self, user: &Class, types: impl IntoIterator<Item = &'t [u8]>) -> Option<()> {

@@ -12,13 +12,15 @@ pub mod profile;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use borsh::{BorshDeserialize, BorshSerialize};
 use dewar_compiler::{Compilation, OsrEntry, Request, Tier};
 use dewar_options::{Flags, Mode};
 use dewar_runtime::{Cx, Method, log, vm};
 use dewar_store::{Key, Store};
 
-use self::binding::{Obstacle, Plan};
+use parking_lot::Mutex;
+
+use self::binding::{Obstacle, Plan, Summary};
+use self::names::fingerprint;
 use super::oracle::Oracle;
 use super::queue::detect_cpu;
 
@@ -50,15 +52,12 @@ pub fn is_enabled() -> bool {
     SHELF.is_some()
 }
 
-/// The versions of one entry point, each an encoded [`Plan`], in the order in which they are tried.
-#[derive(Default, BorshSerialize, BorshDeserialize)]
-struct Versions(Vec<Version>);
+/// The methods whose installed code knows less than a stored version that was not ready, with how much it knows.
+static OUTCLASSED: Mutex<Vec<(&'static Method, u32)>> = Mutex::new(Vec::new());
 
-#[derive(BorshSerialize, BorshDeserialize)]
-struct Version {
-    /// How many facts it takes from the program's state. More of them make better code that is ready later.
-    knowledge: u32,
-    plan: Vec<u8>,
+/// Whether other programs use the method in ways of their own, so that their profiles would mislead.
+fn serves_many(method: &Method) -> bool {
+    method.class().loader().is_boot()
 }
 
 fn entry_number(osr: Option<OsrEntry>) -> u32 {
@@ -67,11 +66,21 @@ fn entry_number(osr: Option<OsrEntry>) -> u32 {
 
 fn key(settings: Key, method: &'static Method, osr: Option<OsrEntry>) -> Key {
     let place = u64::from(method.index()) << 32 | u64::from(entry_number(osr));
-    Key::of("code", &[settings.bytes(), &method.class().digest(), &place.to_le_bytes()])
+    Key::of_public("code", &[settings.bytes(), &fingerprint(method.class()), &place.to_le_bytes()])
 }
 
-fn versions(store: &Store, key: Key) -> Versions {
-    store.get(key).and_then(|bytes| borsh::from_slice(bytes).ok()).unwrap_or_default()
+/// An entry is the versions of one entry point, in the order in which they are tried, each after its length.
+fn plans(entry: Option<&[u8]>) -> impl Iterator<Item = (Plan<'_>, Summary)> {
+    let mut rest = entry.unwrap_or_default();
+    std::iter::from_fn(move || {
+        let length = u32::from_le_bytes(*rest.split_off(..4)?.first_chunk()?);
+        let plan = Plan(rest.split_off(..length as usize)?);
+        Some((plan, plan.summary()?))
+    })
+}
+
+fn own_entry<'a>(store: &'a Store, method: &Method, key: Key) -> Option<&'a [u8]> {
+    if serves_many(method) { store.get_own(key) } else { store.get(key) }
 }
 
 /// Whether this process has had the version, or found that it never can.
@@ -87,18 +96,29 @@ fn spend(method: &Method, osr: Option<OsrEntry>, version: usize) -> bool {
     is_first
 }
 
+fn note_outclassed(method: &'static Method, osr: Option<OsrEntry>, knowledge: u32) {
+    if osr.is_none() && !method.class().loader().is_mortal() {
+        OUTCLASSED.lock().push((method, knowledge));
+        dewar_cache::save_soon();
+    }
+}
+
 /// Stores a compilation that has not been relocated. It replaces the versions that have failed in this run.
 pub fn keep(oracle: &Oracle, request: Request, compilation: &Compilation) {
     let is_final = matches!(request.tier, Tier::Quick | Tier::Optimised);
     let Some((store, settings)) = SHELF.filter(|(store, _)| is_final && store.is_writable()) else { return };
-    let (method, plan) = (oracle.methods.items[0], Plan::new(oracle, request.tier, compilation));
-    let key = key(settings, method, request.osr);
+    let (method, new) = (oracle.methods.items[0], binding::encode(oracle, request.tier, compilation));
+    let (key, knowledge) =
+        (key(settings, method, request.osr), Plan(&new).summary().map_or(0, |summary| summary.knowledge));
     let old =
-        versions(store, key).0.into_iter().enumerate().filter(|&(number, _)| !is_spent(method, request.osr, number));
-    let new = Version { knowledge: plan.knowledge(), plan: borsh::to_vec(&plan).expect("a vector takes it") };
-    let mut all: Vec<_> = [new].into_iter().chain(old.map(|(_, version)| version)).take(MOST_VERSIONS).collect();
-    all.sort_by_key(|version| std::cmp::Reverse(version.knowledge));
-    store.put(key, borsh::to_vec(&Versions(all)).expect("a vector takes it"));
+        plans(own_entry(store, method, key)).enumerate().filter(|&(number, _)| !is_spent(method, request.osr, number));
+    let old = old.map(|(_, (plan, summary))| (plan.0, summary.knowledge));
+    let mut all: Vec<_> = [(&new[..], knowledge)].into_iter().chain(old).take(MOST_VERSIONS).collect();
+    all.sort_by_key(|version| std::cmp::Reverse(version.1));
+    if all[0].1 > knowledge {
+        note_outclassed(method, request.osr, knowledge);
+    }
+    store.put(key, all.iter().flat_map(|(plan, _)| [&(plan.len() as u32).to_le_bytes()[..], plan].concat()).collect());
     STORED.fetch_add(1, Relaxed);
 }
 
@@ -112,16 +132,25 @@ pub enum Outcome {
 
 /// Installs the first stored version of an entry point whose facts hold.
 pub fn install(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>) -> Outcome {
+    install_knowing(cx, method, osr, 0)
+}
+
+fn install_knowing(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>, least: u32) -> Outcome {
     let Some((store, settings)) = *SHELF else { return Outcome::None };
-    let mut outcome = Outcome::None;
-    for (number, version) in versions(store, key(settings, method, osr)).0.into_iter().enumerate() {
-        let Some(plan) = borsh::from_slice::<Plan>(&version.plan).ok().filter(|_| !is_spent(method, osr, number))
-        else {
+    let (key, mut outcome) = (key(settings, method, osr), Outcome::None);
+    let own = own_entry(store, method, key);
+    // A new program borrows the JDK's code from others. It makes its own in its next run.
+    let entry = own.or_else(|| serves_many(method).then(|| store.get_foreign(key))?);
+    for (number, (plan, summary)) in plans(entry).enumerate() {
+        if summary.knowledge < least || own.is_none() && !summary.is_generic || is_spent(method, osr, number) {
             continue;
-        };
+        }
         match plan.install(cx, method, osr, || spend(method, osr, number)) {
             Ok(()) => {
                 INSTALLED.fetch_add(1, Relaxed);
+                if outcome == Outcome::Waiting {
+                    note_outclassed(method, osr, summary.knowledge);
+                }
                 return Outcome::Installed;
             }
             Err(obstacle) => {
@@ -139,6 +168,11 @@ pub fn install(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>) -> O
 
 fn before_save(cx: &mut Cx, is_last: bool) {
     profile::save_all(cx);
+    if !is_last {
+        let mut outclassed = std::mem::take(&mut *OUTCLASSED.lock());
+        outclassed.retain(|&(method, knowledge)| install_knowing(cx, method, None, knowledge + 1) == Outcome::Waiting);
+        OUTCLASSED.lock().extend(outclassed);
+    }
     if is_last {
         let (installed, stored) = (INSTALLED.load(Relaxed), STORED.load(Relaxed));
         log::CACHE

@@ -3,6 +3,7 @@
 use borsh::{BorshDeserialize, BorshSerialize};
 use dewar_runtime::classes::load::find_loaded;
 use dewar_runtime::classes::loader::LoaderKind;
+use dewar_runtime::linking::invoke;
 use dewar_runtime::{Class, Cx, Loader, Meta, globals};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -19,14 +20,16 @@ pub fn fingerprint(class: &Class) -> Fingerprint {
 pub enum ClassName {
     /// A class of a built-in loader, which is no secret.
     Plain(u8, Vec<u8>),
-    /// A hidden class or a custom loader's, in this many dimensions of arrays.
+    /// The class that the VM writes for an `invokedynamic`: the class, the method's place in it, and the instruction.
+    CallSite(Box<ClassName>, u16, u16),
+    /// Another hidden class, or a custom loader's, in this many dimensions of arrays.
     Private(Fingerprint, u8),
 }
 
 const BUILT_IN: [LoaderKind; 3] = [LoaderKind::Boot, LoaderKind::Platform, LoaderKind::Application];
 
 fn is_private(class: &Class) -> bool {
-    class.is_hidden() || class.loader().kind == LoaderKind::Custom
+    class.is_hidden() || class.is_secret() || class.loader().kind == LoaderKind::Custom
 }
 
 /// The private classes by their fingerprints. It is filled as it is needed.
@@ -61,6 +64,9 @@ fn find_private(_: &Cx, wanted: &Fingerprint) -> Option<&'static Class> {
 
 impl ClassName {
     pub fn of(class: &'static Class) -> Self {
+        if let Some((method, bci)) = class.call_site() {
+            return Self::CallSite(Box::new(Self::of(method.class())), method.index(), bci as u16);
+        }
         match BUILT_IN.iter().position(|&kind| kind == class.loader().kind).filter(|_| !is_private(class.innermost())) {
             Some(loader) => Self::Plain(loader as u8, class.name().to_vec()),
             None => Self::Private(
@@ -83,6 +89,11 @@ impl ClassName {
     pub fn find(&self, cx: &Cx) -> Option<&'static Class> {
         match self {
             Self::Plain(..) => self.in_loader().and_then(|(loader, name)| find_loaded(loader, name)),
+            Self::CallSite(user, index, bci) => {
+                let method = user.find(cx)?.methods().get(usize::from(*index))?;
+                Some(invoke::call_site(method, (*bci).into())?.adapter.class())
+                    .filter(|class| class.call_site().is_some())
+            }
             Self::Private(wanted, dimensions) => {
                 (0..*dimensions).try_fold(find_private(cx, wanted)?, |class, _| class.existing_array_class())
             }

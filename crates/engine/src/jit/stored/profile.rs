@@ -12,8 +12,8 @@ use dewar_layout::linkage::PROFILED_CLASSES;
 use dewar_runtime::{Class, Cx, Loader, Method};
 use dewar_store::Key;
 
-use super::SHELF;
-use super::names::ClassName;
+use super::names::{ClassName, fingerprint};
+use super::{SHELF, serves_many};
 use crate::jit::cache::{live_types, profile_word};
 
 /// What earlier runs have counted is halved while its largest count is above this, so that new behaviour can outweigh it.
@@ -36,7 +36,7 @@ pub struct Stored {
 }
 
 fn key(method: &Method) -> Key {
-    Key::of("profile", &[&method.class().digest(), &method.index().to_le_bytes()])
+    Key::of_public("profile", &[&fingerprint(method.class()), &method.index().to_le_bytes()])
 }
 
 impl Stored {
@@ -50,7 +50,8 @@ impl Stored {
     pub fn of(method: &Method) -> Option<Self> {
         let tiers = &method.state().tiers;
         let entry = tiers.stored_profile.get_or_init(|| {
-            let entry = SHELF.as_ref()?.0.get(key(method))?;
+            let (store, key) = (SHELF.as_ref()?.0, key(method));
+            let entry = if serves_many(method) { store.get_own(key) } else { store.get(key) }?;
             Self::parse(entry)?.tail().traps.into_iter().for_each(|(bci, reason)| tiers.record_trap(bci, reason));
             tiers.history().saved_traps = tiers.traps().len();
             Some(entry)
