@@ -6,7 +6,7 @@ for program in LambdaClasses Concatenation; do
     "$JAVA" -Xverify:all $program | cmp - by-jdk && echo "$program: alike"
 done
 generates() { "$JAVA" -verbose:class "$@" Concatenation | grep -q 'InnerClassLambdaMetafactory ' && echo yes || echo no; }
-DEWAR_CACHE=off
+export DEWAR_CACHE=off
 echo "the JDK's generator runs by default: $(generates)"
 echo "with the flag off: $(generates -XX:-ExpandCallSites)"
 echo "with one of its properties: $(generates -Djdk.internal.lambda.disableEagerInitialization=true)"
