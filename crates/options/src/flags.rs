@@ -109,6 +109,7 @@ flags! {
     Tier4BackEdgeThreshold tier4_back_edge_threshold: usize = 20000, "Profiled loop iterations before a method is optimised.";
     UseOnStackReplacement use_on_stack_replacement: bool = true, "Move a running loop into compiled code.";
     OmitStackTraceInFastThrow omit_stack_trace_in_fast_throw: bool = true, "An implicit exception that optimised code keeps throwing has no message or trace.";
+    ReservedCodeCacheSize reserved_code_cache_size: usize = 240 << 20, in 256 << 10.., "The most compiled code; at most 256 MB. When it is reached, the oldest code makes room.";
     PrintCompilation print_compilation: bool = false, "Print a line for each compilation.";
     PrintInlining print_inlining: bool = false, "Print each decision to inline a call, or not to.";
     CITime ci_time: bool = false, "Print the compiler's totals at exit: time, code, bail-outs and deoptimisations.";

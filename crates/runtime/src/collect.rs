@@ -4,16 +4,18 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use dewar_heap::{Kind, Liveness, Outcome, ReferenceFields, Request, Roots};
+use dewar_layout::thread::Tlab;
 use dewar_layout::{Ref, RefSlot};
 use parking_lot::{Condvar, Mutex};
 
-use crate::classes::unload::Doubtful;
+use crate::classes::unload::{self, Doubtful};
 use crate::{Cx, Handle, Strength, Thread, Throws, class, exceptions, field, globals, log, vm};
 
 struct VmRoots<'a> {
     threads: &'a [&'static Thread],
     /// In a full collection, the loaders that are or may be dead.
     doubtful: Doubtful,
+    has_turn: bool,
 }
 
 impl VmRoots<'_> {
@@ -35,7 +37,7 @@ impl Roots for VmRoots<'_> {
 
     fn unconditional(&mut self, visit: &mut dyn FnMut(&RefSlot)) {
         self.certain(visit);
-        self.doubtful = Doubtful::new(self.threads, visit);
+        self.doubtful = Doubtful::new(self.threads, self.has_turn, visit);
     }
 
     fn implied(&mut self, live: &dyn Liveness, visit: &mut dyn FnMut(&RefSlot)) -> bool {
@@ -63,16 +65,18 @@ pub fn load_reference_classes(cx: &mut Cx) -> Throws<()> {
     Ok(())
 }
 
-/// Collects, while `threads` (all of them) cannot change.
-fn run(cx: &mut Cx, threads: &[&'static Thread], request: Request, cause: &str) -> Outcome {
-    run_then(cx, threads, request, cause, |_| ()).0
+/// Collects, after waiting for its turn to unload classes if it is to be a full collection.
+fn run(cx: &mut Cx, request: Request, cause: &str) -> Outcome {
+    let turn = if request.kind == Kind::Full { unload::await_turn_if_needed(cx) } else { None };
+    cx.with_threads(|cx, threads| run_then(cx, threads, request, turn.is_some(), cause, |_| ()).0)
 }
 
-/// As [`run`], and then runs `work` before the world goes on.
+/// Collects, while `threads` (all of them) cannot change, and then runs `work` before the world goes on.
 fn run_then<'s, T>(
     cx: &mut Cx<'s>,
     threads: &[&'static Thread],
     request: Request,
+    has_turn: bool,
     cause: &str,
     work: impl FnOnce(&mut Cx<'s>) -> T,
 ) -> (Outcome, T) {
@@ -82,7 +86,7 @@ fn run_then<'s, T>(
     let now_ms = (start - vm.started).as_millis() as i64;
     let (outcome, result) = cx.with_stopped(threads, |cx| {
         threads.iter().for_each(|thread| thread.retire_buffers());
-        let roots = &mut VmRoots { threads, doubtful: Doubtful::default() };
+        let roots = &mut VmRoots { threads, doubtful: Doubtful::default(), has_turn };
         // SAFETY: the world is stopped, the buffers are retired, and `VmRoots` has every reference outside the heap.
         let outcome = unsafe { vm.heap.collect(Request { now_ms, ..request }, roots) };
         publish(&cx.scope(), &outcome, now_ms);
@@ -163,9 +167,7 @@ impl IdleWatch {
         let usage = vm().heap.usage();
         if usage.allocated < self.seen + Self::TRICKLE && usage.allocated > self.settled + Self::WORTHWHILE {
             let kind = if usage.spaces.old.used <= Self::LARGEST_OLD { Kind::Full } else { Kind::Young };
-            cx.with_threads(|cx, threads| {
-                run(cx, threads, Request { kind, shrink: true, ..Request::default() }, "Idle")
-            });
+            run(cx, Request { kind, shrink: true, ..Request::default() }, "Idle");
             // SAFETY: the call has no preconditions.
             cx.blocked(|| unsafe { libc::malloc_trim(0) });
             self.settled = usage.allocated;
@@ -181,13 +183,13 @@ pub fn take_pending_references<'s>(cx: &Cx<'s>) -> Option<Handle<'s>> {
 
 /// A collection that was asked for. `cause` is for the log.
 pub fn collect(cx: &mut Cx, kind: Kind, cause: &str) {
-    cx.with_threads(|cx, threads| run(cx, threads, Request { kind, ..Request::default() }, cause));
+    run(cx, Request { kind, ..Request::default() }, cause);
 }
 
 /// The last try before an `OutOfMemoryError` for something other than the heap: it clears soft references too.
 pub fn collect_thoroughly(cx: &mut Cx, cause: &str) {
     let request = Request { kind: Kind::Full, clear_soft: true, ..Request::default() };
-    cx.with_threads(|cx, threads| run(cx, threads, request, cause));
+    run(cx, request, cause);
 }
 
 /// Packs every strongly or softly reachable object into an image, and gives `save` its addresses while the world is still stopped.
@@ -195,7 +197,7 @@ pub fn freeze<'s, T>(cx: &mut Cx<'s>, save: impl FnOnce(&mut Cx<'s>, std::ops::R
     let request = Request { kind: Kind::Full, ..Request::default() };
     // SAFETY: the world has been stopped since the collection.
     let save = |cx: &mut Cx<'s>| save(cx, unsafe { vm().heap.freeze() });
-    cx.with_threads(|cx, threads| run_then(cx, threads, request, "Image", save).1)
+    cx.with_threads(|cx, threads| run_then(cx, threads, request, false, "Image", save).1)
 }
 
 /// Moves a young object to the old generation, at the cost of a young collection.
@@ -223,16 +225,22 @@ pub(crate) fn allocate_slowly(cx: &mut Cx, bytes: usize) -> Throws<Ref> {
         }
     }
     // A thread that is making the error has just collected in vain.
-    let object = (!thread.out_of_memory.get()).then(|| {
-        cx.with_threads(|cx, threads| {
-            // Another thread may have collected while this one waited for the list.
-            let again = vm.heap.allocate(buffer, bytes);
-            again.or_else(|| {
-                let object =
-                    run(cx, threads, Request { needed: bytes, ..Request::default() }, "Allocation Failure").allocated;
-                object.inspect(|_| buffer.taken.update(|taken| taken + bytes as u64))
-            })
-        })
+    let object = if thread.out_of_memory.get() { None } else { collect_for(cx, buffer, bytes) };
+    object.ok_or_else(|| exceptions::out_of_memory(cx, exceptions::HEAP_SPACE))
+}
+
+fn collect_for(cx: &mut Cx, buffer: &Tlab, bytes: usize) -> Option<Ref> {
+    const CAUSE: &str = "Allocation Failure";
+    let request = Request { needed: bytes, ..Request::default() };
+    let note = |_: &Ref| buffer.taken.update(|taken| taken + bytes as u64);
+    let object = cx.with_threads(|cx, threads| {
+        // Another thread may have collected while this one waited for the list.
+        let again = vm().heap.allocate(buffer, bytes);
+        again.or_else(|| run_then(cx, threads, request, false, CAUSE, |_| ()).0.allocated.inspect(note))
     });
-    object.flatten().ok_or_else(|| exceptions::out_of_memory(cx, exceptions::HEAP_SPACE))
+    object.or_else(|| {
+        unload::was_postponed()
+            .then(|| run(cx, Request { kind: Kind::Full, ..request }, CAUSE).allocated)?
+            .inspect(note)
+    })
 }

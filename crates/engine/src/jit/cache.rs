@@ -10,19 +10,20 @@ use std::{io, ptr};
 use dewar_layout::MetaOffset;
 use dewar_layout::linkage::{PROFILED_CLASSES, Stub};
 use dewar_layout::space::{CODE, CODE_DATA};
-use dewar_runtime::code::ALIGNMENT;
+use dewar_runtime::code::space;
 use dewar_runtime::memory::map_region;
 use dewar_runtime::{Class, Meta, Method};
-use rustix::mm::{MapFlags, MprotectFlags, MremapFlags, ProtFlags, mmap_anonymous, mprotect, mremap_fixed};
+use rustix::mm::{
+    Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags, madvise, mmap_anonymous, mprotect, mremap_fixed,
+};
 
 use super::leaves;
 use crate::machine::address_of;
 
-/// The first page of the code region holds the interpreter's entry.
-const PAGE: usize = 4096;
+const PAGE: usize = space::FIRST_CODE;
 
-static CODE_USED: AtomicUsize = AtomicUsize::new(PAGE);
-static DATA_USED: AtomicUsize = AtomicUsize::new(0);
+/// The writable view's pages would count as resident memory a second time, so they are unmapped after this much code.
+const WRITTEN_BETWEEN_UNMAPPINGS: usize = 256 << 10;
 
 pub fn map_interpreter_entry() -> io::Result<()> {
     // mov rax, imm64; jmp rax
@@ -70,21 +71,25 @@ fn writable_view() -> Option<usize> {
     *VIEW.get_or_init(|| map().inspect_err(|error| eprintln!("Dewar warning: cannot map compiled code: {error}")).ok())
 }
 
-fn take(used: &AtomicUsize, size: usize, limit: usize) -> Option<usize> {
-    used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |used| Some(used + size).filter(|&end| end <= limit)).ok()
-}
-
 /// Copies code into the cache, and gives its address. None if the cache is full.
 pub fn add_code(bytes: &[u8]) -> Option<usize> {
-    let view = writable_view()?;
-    let start = CODE.address() + take(&CODE_USED, (bytes.len() + 1).next_multiple_of(ALIGNMENT), CODE.size)?;
+    static WRITTEN: AtomicUsize = AtomicUsize::new(0);
+    let (view, start) = (writable_view()?, space::take_code(bytes.len())?);
     // SAFETY: the range was just taken, and the writable view mirrors it.
     unsafe { (start.wrapping_add(view) as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
+    if WRITTEN.fetch_add(bytes.len(), Ordering::Relaxed) >= WRITTEN_BETWEEN_UNMAPPINGS {
+        WRITTEN.store(0, Ordering::Relaxed);
+        // SAFETY: shared memory keeps its contents.
+        let _ = unsafe {
+            madvise((CODE.address() + PAGE).wrapping_add(view) as _, CODE.size - PAGE, Advice::LinuxDontNeed)
+        };
+    }
     Some(start)
 }
 
-pub fn code_used() -> usize {
-    CODE_USED.load(Ordering::Relaxed) - PAGE
+/// Whether it is time to make room.
+pub fn is_crowded() -> bool {
+    space::code_used() > space::code_limit() / 8 * 7
 }
 
 /// The method's profile, which is made if it has none. None if there is no room.
@@ -93,8 +98,11 @@ pub fn profile_of(method: &Method) -> Option<MetaOffset> {
     if profile.load(Ordering::Acquire) == 0 {
         writable_view()?;
         let size = dewar_compiler::profile::Layout::new(method.code()?).size as usize;
-        let fresh = CODE_DATA.start.0 + take(&DATA_USED, size, CODE_DATA.size)? as i32;
-        let _ = profile.compare_exchange(0, fresh, Ordering::AcqRel, Ordering::Acquire);
+        let _history = method.state().tiers.history();
+        if profile.load(Ordering::Acquire) == 0 {
+            // SAFETY: the writable view has been mapped, and the region with it.
+            profile.store(unsafe { space::take_profile(size) }?.0, Ordering::Release);
+        }
     }
     Some(MetaOffset(profile.load(Ordering::Acquire)))
 }

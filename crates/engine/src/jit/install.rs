@@ -58,6 +58,7 @@ pub fn install(
         methods: oracle.methods.items[..].into(),
         classes: oracle.classes.items[..].into(),
         objects: oracle.objects[..].into(),
+        own_roots: std::mem::take(&mut oracle.own_roots).into(),
         is_invalid: false.into(),
     };
     let code = code.register();
@@ -71,7 +72,6 @@ pub fn install(
             other => unreachable!("nothing watches {other:?}"),
         }
     }
-    oracle.own_roots.clear();
     super::report::installed(code);
     super::policy::publish(code);
     Ok(code)

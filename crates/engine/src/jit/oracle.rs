@@ -13,10 +13,11 @@ use dewar_layout::linkage::TypeProfile;
 use dewar_layout::object::ARRAY_LENGTH_OFFSET;
 use dewar_runtime::classes::load::find_loaded;
 use dewar_runtime::classes::method::hint;
+use dewar_runtime::classes::unload;
 use dewar_runtime::code::dependencies;
 use dewar_runtime::linking::invoke::{self, Target};
 use dewar_runtime::linking::{dynamic, resolve, select};
-use dewar_runtime::{Class, Cx, Field, Handle, Meta, Method, Ref, Root, Thread, Value, boxes, field, globals, vm};
+use dewar_runtime::{Class, Cx, Field, Handle, Meta, Method, Ref, Root, Strength, Thread, Value, boxes, field, globals, vm};
 use rustc_hash::FxHashMap;
 
 use super::stored::profile;
@@ -52,6 +53,7 @@ pub struct Oracle {
     pub objects: Vec<Root>,
     /// The roots that were made for this compilation.
     pub own_roots: Vec<Root>,
+    _metadata: unload::Postponement,
     /// The classes that got their numbers from a profile.
     pub profiled_classes: Vec<ClassId>,
     /// Set while a stored fact is checked that knew nothing of its field's class.
@@ -60,7 +62,7 @@ pub struct Oracle {
 
 impl Drop for Oracle {
     fn drop(&mut self) {
-        self.own_roots.drain(..).for_each(Root::free);
+        self.own_roots.drain(..).for_each(Root::release);
     }
 }
 
@@ -116,6 +118,7 @@ impl Oracle {
             methods,
             objects: Vec::new(),
             own_roots: Vec::new(),
+            _metadata: unload::postpone_again(),
             profiled_classes: Vec::new(),
             ignores_field_class: false,
         }
@@ -169,7 +172,7 @@ impl Oracle {
     fn object_id(&mut self, cx: &Cx, object: Handle, lasting: Option<Root>) -> ObjectId {
         let raw = cx.raw(object);
         let index = self.objects.iter().position(|root| root.slot().get() == raw).unwrap_or_else(|| {
-            let root = lasting.unwrap_or_else(|| Root::new(cx, Some(object)));
+            let root = lasting.unwrap_or_else(|| Root::with_strength(cx, Strength::Owned, Some(object)));
             self.own_roots.extend(lasting.is_none().then_some(root));
             self.objects.push(root);
             self.objects.len() - 1

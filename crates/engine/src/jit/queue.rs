@@ -3,15 +3,20 @@
 //! Quick and optimising compilations have a thread each, so that a long optimisation never keeps a method in the
 //! interpreter. A thread starts with its first job.
 
+use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::Instant;
 
 use dewar_compiler::{Cpu, OsrEntry, Request, Tier};
 use dewar_options::Mode;
+use dewar_runtime::classes::unload;
+use dewar_runtime::code::{space, sweep};
+use dewar_runtime::memory::arena::Condemned;
 use dewar_runtime::{Cx, Method, Thread, vm};
 use parking_lot::{Condvar, Mutex};
 
+use super::cache;
 use super::install::{Refusal, install};
 use super::oracle::Oracle;
 use super::report::{self, Dumper};
@@ -46,23 +51,28 @@ impl Queue {
     }
 
     /// The job in most demand; of equals, the oldest, since callees tend to come before their callers.
-    fn take(&self) -> Job {
-        let mut state = self.state.lock();
-        loop {
-            match (0..state.0.len()).rev().max_by_key(|&index| state.0[index].demand) {
-                Some(index) => return state.0.remove(index),
-                None => self.has_jobs.wait(&mut state),
-            }
-        }
+    fn take(&self) -> Option<Job> {
+        let jobs = &mut self.state.lock().0;
+        (0..jobs.len()).rev().max_by_key(|&index| jobs[index].demand).map(|index| jobs.remove(index))
     }
 
     fn serve(&self) {
         let (thread, cpu) = (Thread::attach(), detect_cpu());
         thread.forgo_java();
         loop {
-            self.take().run(thread, cpu);
+            self.has_jobs.wait_while(&mut self.state.lock(), |state| state.0.is_empty());
+            let metadata = unload::postpone();
+            let was_full = self.take().is_some_and(|job| job.run(thread, cpu));
+            drop(metadata);
+            if was_full || cache::is_crowded() {
+                thread.enter(sweep::make_room);
+            }
         }
     }
+}
+
+fn forget_jobs(dead: &Condemned) {
+    [&QUICK, &OPTIMISING].iter().for_each(|queue| queue.state.lock().0.retain(|job| !dead.contains(job.method)));
 }
 
 pub fn detect_cpu() -> Cpu {
@@ -71,19 +81,23 @@ pub fn detect_cpu() -> Cpu {
 }
 
 impl Job {
-    fn run(self, thread: &'static Thread, cpu: Cpu) {
+    /// Returns whether the code found no room.
+    fn run(self, thread: &'static Thread, cpu: Cpu) -> bool {
         static LAST_ID: AtomicU32 = AtomicU32::new(0);
         let (id, started, flags) = (LAST_ID.fetch_add(1, Ordering::Relaxed) + 1, Instant::now(), &vm().options.flags);
         let request = Request { tier: self.tier, osr: self.osr, cpu, logs_inlining: flags.print_inlining };
         let mut oracle = Oracle::new(thread, self.method);
         let is_allowed = flags.compile_limit == 0 || id as usize <= flags.compile_limit;
         let compiled = is_allowed.then(|| dewar_compiler::compile(&mut oracle, request, &mut Dumper::new(self.method)));
+        let mut was_full = false;
         let ceiling = match compiled {
             Some(Ok(compilation)) => {
                 report::compiled(id, request, &oracle, &compilation, started.elapsed());
                 stored::keep(&oracle, request, &compilation);
                 let installed = install(thread, &mut oracle, id, self.tier, self.osr, compilation);
-                (installed.err() == Some(Refusal::CacheFull)).then_some(0)
+                was_full = installed.err() == Some(Refusal::CacheFull);
+                // If it found none in a cache that has been swept, it never will.
+                (was_full && space::code_used() <= space::code_limit() / 2).then_some(0)
             }
             Some(Err(bailout)) => {
                 report::bailed_out(id, request, self.method, bailout);
@@ -94,12 +108,15 @@ impl Job {
         let mut history = self.method.state().tiers.history();
         history.ceiling = ceiling.or(history.ceiling);
         history.pending.retain(|&job| job != (self.tier as u8, self.osr.map(|osr| osr.bci)));
+        was_full
     }
 }
 
 /// Asks for a compilation. Unless compilation is in the background, it is done on return.
 pub fn request(cx: &mut Cx, method: &'static Method, tier: Tier, osr: Option<OsrEntry>) {
     let queue = if tier == Tier::Optimised { &OPTIMISING } else { &QUICK };
+    static LISTENING: Once = Once::new();
+    LISTENING.call_once(|| unload::listen(forget_jobs));
     let options = &vm().options;
     let channel = (!options.flags.background_compilation || options.mode == Mode::Compiled).then(|| sync_channel(0));
     let (waiter, done) = channel.unzip();

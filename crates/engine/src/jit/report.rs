@@ -16,7 +16,6 @@ use dewar_runtime::{Method, vm};
 use iced_x86::{Decoder, DecoderOptions, FastFormatter};
 use parking_lot::Mutex;
 
-use super::cache;
 use super::oracle::Oracle;
 
 /// The compilations of one tier.
@@ -58,7 +57,10 @@ pub fn print_totals() {
         for (tier, TierTotals { count, time, code_bytes }) in (1..).zip(tiers).filter(|it| it.1.count != 0) {
             print(format_args!("Tier {tier}: {count} compilations in {time:.1?}, {code_bytes} bytes of code"));
         }
-        print(format_args!("Code cache: {} bytes; {deoptimisations} frames deoptimised", cache::code_used()));
+        print(format_args!(
+            "Code cache: {} bytes; {deoptimisations} frames deoptimised",
+            dewar_runtime::code::space::code_used()
+        ));
         setbacks.iter().for_each(|(what, count)| print(format_args!("{count:8} {what}")));
     }
 }

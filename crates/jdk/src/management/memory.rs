@@ -4,18 +4,19 @@ use std::ffi::c_char;
 use std::sync::OnceLock;
 
 use dewar_heap::{Collections, Kind, SpaceUsage, SpacesUsage};
+use dewar_runtime::code::space;
 use dewar_runtime::memory::arena;
 use dewar_runtime::{Cx, Handle, Root, Throws, args, class, collect, heap_dump, strings, throw, vm};
 
 use crate::declare::{Argument, Env, Object};
 
 /// Monitoring tools recognise the pools by these words. The heap's come first.
-const POOLS: [&str; 4] = ["Eden Space", "Survivor Space", "Tenured Gen", "Metaspace"];
+const POOLS: [&str; 5] = ["Eden Space", "Survivor Space", "Tenured Gen", "Metaspace", "CodeCache"];
 const HEAP_POOLS: usize = 3;
 
 /// Each manager's name and pools. The collectors come first.
-const MANAGERS: [(&str, std::ops::Range<usize>); 3] =
-    [("Copy", 0..2), ("MarkSweepCompact", 0..3), ("Metaspace Manager", 3..4)];
+const MANAGERS: [(&str, std::ops::Range<usize>); 4] =
+    [("Copy", 0..2), ("MarkSweepCompact", 0..3), ("Metaspace Manager", 3..4), ("CodeCacheManager", 4..5)];
 const COLLECTORS: usize = 2;
 
 static POOL_BEANS: [OnceLock<Root>; POOLS.len()] = [const { OnceLock::new() }; _];
@@ -91,10 +92,9 @@ pub fn collections(cx: &mut Cx, collector: Option<Handle>) -> Throws<Collections
 }
 
 fn usage_of(spaces: &SpacesUsage, pool: usize) -> SpaceUsage {
-    [spaces.eden, spaces.survivor, spaces.old].get(pool).copied().unwrap_or_else(|| {
-        let used = arena::metadata_used();
-        SpaceUsage { used, committed: used, max: vm().options.flags.max_metaspace_size }
-    })
+    let outside = |used, max| SpaceUsage { used, committed: used, max };
+    let metadata = outside(arena::metadata_used(), vm().options.flags.max_metaspace_size);
+    [spaces.eden, spaces.survivor, spaces.old, metadata, outside(space::code_used(), space::code_limit())][pool]
 }
 
 /// A `max` of 0 is no limit.
@@ -129,7 +129,10 @@ natives!(
         let dewar_heap::Usage { used, committed, max, initial, spaces, .. } = vm().heap.usage();
         match of_heap {
             true => usage_object(cx, initial, SpaceUsage { used, committed, max }),
-            false => usage_object(cx, 0, usage_of(&spaces, HEAP_POOLS)),
+            false => {
+                let used = (HEAP_POOLS..POOLS.len()).map(|pool| usage_of(&spaces, pool).used).sum();
+                usage_object(cx, 0, SpaceUsage { used, committed: used, max: 0 })
+            }
         }
     }
 

@@ -6,7 +6,7 @@ pub mod threads;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use dewar_options::machine;
 use dewar_runtime::threads::java::COUNTS;
@@ -20,9 +20,9 @@ use crate::platform::unsupported::refuse;
 const VERSION_3: i32 = 0x2003_0000;
 const VERSION_4: i32 = 0x2004_0000;
 
-/// Bits of `jmmOptionalSupport`: the processor time of this thread and of others, the use of monitors and of
+/// Bits of `jmmOptionalSupport`: the time of compilations, the processor time of this thread and of others, the use of monitors and of
 /// synchronizers, and the memory that threads allocate.
-const SUPPORTED: u32 = 0b1111_1000;
+const SUPPORTED: u32 = 0b1111_1010;
 
 /// The attributes that can be switched.
 mod switch {
@@ -83,6 +83,7 @@ natives!(
             5 => COUNTS.peak.load(Relaxed).into(),
             6 => threads::daemons(cx) as i64,
             7 => (SystemTime::now() - uptime).duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64,
+            8 => dewar_engine::jit::totals().tiers.iter().map(|tier| tier.time).sum::<Duration>().as_millis() as i64,
             9 => memory::collections(cx, collector)?.time.as_millis() as i64,
             10 => memory::collections(cx, collector)?.count as i64,
             11 => uptime.as_millis() as i64,

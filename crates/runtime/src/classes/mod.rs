@@ -15,6 +15,6 @@ pub mod loader;
 pub mod method;
 pub mod mirror;
 pub mod module;
-pub(crate) mod unload;
+pub mod unload;
 pub mod verify;
 mod vtable;

@@ -75,6 +75,15 @@ pub(crate) fn before_linking(cx: &mut Cx, class: &'static Class) {
     invalidate(cx, &broken);
 }
 
+pub(super) fn forget(is_freed: impl Fn(&Installed) -> bool) {
+    CALL_SITES.lock().retain(|(_, code)| !is_freed(code));
+    TARGETS.lock().retain(|_, watched| {
+        watched.iter_mut().for_each(|it| it.users.retain(|code| !is_freed(code)));
+        watched.retain(|it| !it.users.is_empty());
+        !watched.is_empty()
+    });
+}
+
 pub fn after_retargeting(cx: &mut Cx, site: Handle) {
     let _guard = lock_hierarchy(cx);
     let site = cx.raw(site);

@@ -3,6 +3,8 @@
 
 pub mod dependencies;
 mod frame;
+pub mod space;
+pub mod sweep;
 mod tiers;
 
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
@@ -13,7 +15,7 @@ pub use frame::CompiledFrame;
 pub use tiers::{History, Tiers};
 
 use crate::frames::Activation;
-use crate::{Class, Method, Root};
+use crate::{Class, Loader, Method, Root};
 
 /// Each installation starts on a multiple of this.
 pub const ALIGNMENT: usize = 128;
@@ -36,6 +38,8 @@ pub struct Installed {
     pub methods: Box<[&'static Method]>,
     pub classes: Box<[&'static Class]>,
     pub objects: Box<[Root]>,
+    /// Those of `objects` that were made for this code, as [`crate::Strength::Owned`].
+    pub own_roots: Box<[Root]>,
     /// An assumption has failed, so not even the frames that are running the code may go on in it.
     pub is_invalid: AtomicBool,
 }
@@ -44,18 +48,33 @@ impl Installed {
     /// Makes the code known to the frame walker. Nothing calls it yet.
     pub fn register(self) -> &'static Self {
         let this: &'static Self = Box::leak(Box::new(self));
-        let first = (this.start - CODE.address()) / ALIGNMENT;
-        // The last call's return address may be the end of the code.
-        for owner in &OWNERS[first..=first + this.size / ALIGNMENT] {
-            owner.store(std::ptr::from_ref(this).cast_mut(), Ordering::Release);
-        }
+        this.owners().iter().for_each(|owner| owner.store(std::ptr::from_ref(this).cast_mut(), Ordering::Release));
+        sweep::ALL.lock().push(this);
         this
+    }
+
+    /// # Safety
+    /// Nothing uses the code, or will.
+    unsafe fn unregister(&'static self) {
+        let owners = self.owners().iter();
+        let this = owners.fold(std::ptr::null_mut(), |_, owner| owner.swap(std::ptr::null_mut(), Ordering::Relaxed));
+        // SAFETY: `register` made the box, and the caller's promise makes this its last use.
+        drop(unsafe { Box::from_raw(this) });
+    }
+
+    fn owners(&self) -> &'static [AtomicPtr<Self>] {
+        &OWNERS[(self.start - CODE.address()) / ALIGNMENT..][..space::room_for(self.size) / ALIGNMENT]
+    }
+
+    /// The loaders of all that the code mentions, with repeats.
+    pub fn loaders(&self) -> impl Iterator<Item = &'static Loader> {
+        self.methods.iter().map(|method| method.class()).chain(self.classes.iter().copied()).map(Class::loader)
     }
 
     #[inline]
     pub fn containing(address: usize) -> Option<&'static Self> {
         let owner = OWNERS.get(address.wrapping_sub(CODE.address()) / ALIGNMENT)?.load(Ordering::Acquire);
-        // SAFETY: `register` stores only references that live for ever.
+        // SAFETY: code is freed only while it has no frame, and the world is stopped.
         unsafe { owner.as_ref() }
     }
 

@@ -71,6 +71,17 @@ impl History {
         self.publish(code.method());
     }
 
+    /// Stops the code from being entered, through no fault of its own: the method earns new code as it earned this.
+    pub(super) fn evict(&mut self, code: &'static Installed) {
+        if self.code.contains(&code) {
+            self.code.retain(|&other| other != code);
+            self.is_counting = false;
+            code.method().header.calls_left.store(0, Ordering::Relaxed);
+            code.method().header.loops_left.store(0, Ordering::Relaxed);
+            self.publish(code.method());
+        }
+    }
+
     /// Stops the code from being entered. Returns whether it could be until now.
     pub fn withdraw(&mut self, code: &'static Installed) -> bool {
         let Some(index) = self.code.iter().position(|&other| other == code) else { return false };
@@ -83,6 +94,14 @@ impl History {
         (self.withdrawals, self.is_mature, self.calls_seen) = (self.withdrawals + 1, false, None);
         self.publish(code.method());
         true
+    }
+}
+
+impl Drop for Tiers {
+    fn drop(&mut self) {
+        if *self.profile.get_mut() != 0 {
+            super::space::free_profile(dewar_layout::MetaOffset(*self.profile.get_mut()));
+        }
     }
 }
 

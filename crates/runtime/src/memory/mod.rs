@@ -2,6 +2,7 @@
 
 pub mod arena;
 mod chunks;
+pub(crate) mod free_ranges;
 pub mod handle;
 pub mod roots;
 pub mod table;

@@ -18,7 +18,7 @@ pub enum Strength {
     Strong,
     /// Cleared once the object is otherwise unreachable.
     Weak,
-    /// Strong for as long as the mortal class loader that has it lives.
+    /// Strong for as long as the mortal class loader, or the compiled code, that has it lives.
     Owned,
 }
 
@@ -104,7 +104,8 @@ impl Root {
         if self.strength() == Strength::Owned { self.slot().set(Ref::NULL) } else { self.release() }
     }
 
-    pub(crate) fn release(self) {
+    /// Gives the cell back, as its owner.
+    pub fn release(self) {
         self.slot().set(Ref::NULL);
         FREE[self.strength() as usize].lock().push(self);
     }
