@@ -143,7 +143,9 @@ fn encode(method: &'static Method, layout: &Layout, live: &[u32]) -> Vec<u8> {
 
 /// Stores the profiles that have changed. The context keeps their classes from being unloaded meanwhile.
 pub(super) fn save_all(_: &mut Cx) {
-    let Some((store, _)) = SHELF.filter(|(store, _)| store.is_writable() && dewar_runtime::code::space::code_used() != 0) else {
+    let Some((store, _)) =
+        SHELF.filter(|(store, _)| store.is_writable() && dewar_runtime::code::space::code_used() != 0)
+    else {
         return;
     };
     let methods = Loader::all().flat_map(Loader::classes).flat_map(Class::methods);
