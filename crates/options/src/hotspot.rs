@@ -81,7 +81,6 @@ const PROMISING: &[&str] = &[
     "AllowRedefinitionToAddDeleteMethods",
     "ArchiveClassesAtExit",
     "AutoBoxCacheMax",
-    "CITime",
     "CheckJNICalls",
     "CompileCommand",
     "CompileCommandFile",

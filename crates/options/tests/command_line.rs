@@ -124,10 +124,11 @@ fn logs_have_a_target_and_decorators() {
 #[test]
 fn tuning_is_silent_and_unkept_promises_are_not() {
     assert_eq!(
-        vm("-XX:+UseG1GC -XX:CICompilerCount=2 -XX:-UseZGC -XX:-CITime -XX:NativeMemoryTracking=off").notes,
+        vm("-XX:+UseG1GC -XX:CICompilerCount=2 -XX:-UseZGC -XX:-PrintCodeCache -XX:NativeMemoryTracking=off").notes,
         [""; 0]
     );
-    for line in ["-XX:+UseZGC", "-XX:+CITime", "-XX:StartFlightRecording", "-XX:-CompactStrings", "-Xcheck:jni"] {
+    for line in ["-XX:+UseZGC", "-XX:+PrintCodeCache", "-XX:StartFlightRecording", "-XX:-CompactStrings", "-Xcheck:jni"]
+    {
         assert_eq!(vm(line).notes.len(), 1, "{line}");
     }
 }
@@ -151,8 +152,8 @@ fn refusals_are_in_hotspot_s_words() {
     ] {
         assert_eq!(refusal(25, line), message);
     }
-    assert!(refusal(17, "-XX:+PrintInlining").contains("is diagnostic"));
-    assert!(vm_on(17, "-XX:-UseBiasedLocking -XX:+UnlockDiagnosticVMOptions -XX:+PrintInlining", &[]).is_ok());
+    assert!(refusal(17, "-XX:+PrintAssembly").contains("is diagnostic"));
+    assert!(vm_on(17, "-XX:-UseBiasedLocking -XX:+UnlockDiagnosticVMOptions -XX:+PrintAssembly", &[]).is_ok());
     assert!(vm_on(17, "-XX:+NoSuchFlag -XX:+IgnoreUnrecognizedVMOptions", &[]).is_ok());
 }
 

@@ -22,7 +22,7 @@ ulimit -c 0
 numbers() { sed -E 's/[0-9]+/N/g'; }
 "$JAVA" -verbose:gc Subject collect | numbers
 "$JAVA" -Xlog:gc:file=gc.log:utctime,pid Subject collect && numbers < gc.log
-"$JAVA" -verbose:class Subject collect | grep -E ' (java.lang.Object|Subject) ' | sed 's|file:.*|file:|' | numbers
+"$JAVA" -verbose:class Subject collect | grep -E ' (java.lang.Object|Subject) ' | sed -E 's#file:.*|jrt:.*|JDK image#...#' | numbers
 "$JAVA" -XX:+UseZGC -XX:+PrintFlagsFinal -Xmx64m Subject collect 2>&1 | grep -E 'warning| MaxHeapSize' | tr -s ' '
 
 mkfifo input

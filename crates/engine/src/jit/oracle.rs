@@ -17,7 +17,9 @@ use dewar_runtime::classes::unload;
 use dewar_runtime::code::dependencies;
 use dewar_runtime::linking::invoke::{self, Target};
 use dewar_runtime::linking::{dynamic, resolve, select};
-use dewar_runtime::{Class, Cx, Field, Handle, Meta, Method, Ref, Root, Strength, Thread, Value, boxes, field, globals, vm};
+use dewar_runtime::{
+    Class, Cx, Field, Handle, Meta, Method, Ref, Root, Strength, Thread, Value, boxes, field, globals, vm,
+};
 use rustc_hash::FxHashMap;
 
 use super::stored::profile;
