@@ -17,6 +17,8 @@ const SMALLEST_YOUNG: usize = MB / 4;
 const FIRST_YOUNG: usize = 12 * MB;
 /// The young generation grows beyond this only in proportion to the old one.
 const LARGE_YOUNG: usize = 384 * MB;
+/// Objects that last are copied once whatever eden's size. More than this would then only lengthen the pauses.
+const YOUNG_FOR_LASTING: usize = 64 * MB;
 /// The least that the old generation may grow by between full collections, if the heap has the room.
 const OLD_HEADROOM: usize = 48 * MB;
 const DEFAULT_SURVIVOR_RATIO: usize = 4;
@@ -32,7 +34,7 @@ const CALM_COLLECTIONS: u32 = 8;
 const PRICE_PER_MB: Duration = Duration::from_millis(3);
 
 /// Objects are promoted from the age at which this share of them goes on living, if there are enough to tell.
-const LASTING: f64 = 0.85;
+const LASTING: f64 = 0.75;
 const SAMPLE: usize = MB / 2;
 /// If they last from their first survival on, only one collection in this many keeps any, to see if they still do.
 const PROBE_EVERY: u32 = 8;
@@ -180,7 +182,8 @@ impl Policy {
             self.credit += pause;
             let bought = (self.credit.div_duration_f64(PRICE_PER_MB) as usize * MB).min(self.young);
             if bought >= self.young / 4 {
-                let ceiling = self.max_young.min(LARGE_YOUNG.max(2 * old));
+                let useful = if self.first_survivors_last { YOUNG_FOR_LASTING } else { LARGE_YOUNG.max(2 * old) };
+                let ceiling = self.max_young.min(useful);
                 self.young = self.young.max(ceiling.min(self.young + bought));
                 self.credit = Duration::ZERO;
             }
@@ -192,6 +195,7 @@ impl Policy {
 
     /// `period` is the time since the end of the previous full collection, this `pause` included.
     pub fn after_full(&mut self, live: usize, pause: Duration, period: Duration) {
+        self.kept = [0; AGES];
         let factor = if pause > period.mul_f64(COSTLY) { 2 } else { 1 };
         let wanted = (live + factor * live.max(OLD_HEADROOM).max(self.young / 2)).max(self.initial);
         // The last quarter of the free room is the young generation's.
