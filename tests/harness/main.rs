@@ -35,6 +35,16 @@ fn sorted_files(directory: &Path) -> Vec<std::path::PathBuf> {
     files
 }
 
+/// A slice of the generated programs, in each of the fuzzer's modes.
+fn check_generated(jdk: Home) -> Result<(), String> {
+    let tools = dewar_fuzz::Tools { dewar: env!("CARGO_BIN_EXE_dewar").into(), jdk: jdk.path };
+    let differences =
+        dewar_fuzz::compare(&tools, 0..100, &Vec::from_iter(&dewar_fuzz::MODES)).map_err(|e| e.to_string())?;
+    let lines =
+        differences.iter().map(|it| format!("seed {} differs in mode {}: {}\n", it.seed, it.mode.name, it.actual));
+    if differences.is_empty() { Ok(()) } else { Err(lines.collect()) }
+}
+
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests");
     let known = fs::read_to_string(root.join("known_failures.txt")).unwrap();
@@ -51,6 +61,7 @@ fn main() {
                 trials.push(Trial::test(name, move || Ok(case.check(flags)?)).with_ignored_flag(is_known));
             }
         }
+        trials.push(Trial::test(format!("{}/generated", jdk.version), move || Ok(check_generated(jdk)?)));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -9,7 +9,7 @@ import java.util.jar.JarEntry;
 import java.util.jar.JarOutputStream;
 
 /**
- * Loads, links and initialises many classes from jars. {@code bench/class-loading} times it.
+ * Loads, links and initialises many classes from jars. {@code benchmarks/class-loading} times it.
  *
  * <pre>
  * ClassLoading write COUNT       writes the jars into the current directory
