@@ -60,6 +60,7 @@ pub fn install(
         objects: oracle.objects[..].into(),
         own_roots: std::mem::take(&mut oracle.own_roots).into(),
         is_invalid: false.into(),
+        traps: 0.into(),
     };
     let code = code.register();
     for fact in watched() {

@@ -24,6 +24,10 @@ use super::{queue, report};
 /// the method that reminds it most.
 const REMINDER: usize = 1000;
 
+/// How often optimised code may give a frame back before it is withdrawn. That takes microseconds and recompiling takes
+/// milliseconds; and code from the cache meets the paths that run only at start-up, which no profile has seen.
+const TOLERATED_TRAPS: u32 = 24;
+
 /// If the same trap costs a method its code this often, recompiling does not cure it.
 const MOST_REPEATS: usize = 4;
 
@@ -130,7 +134,7 @@ fn may_optimise(method: &Method) -> bool {
     vm().options.flags.tiered_stop_at_level >= 4
         && history.ceiling.is_none()
         && history.pending.is_empty()
-        && history.failures.len() < 2
+        && history.failures.is_empty()
 }
 
 /// Asks for the code that the method should have at this entry, unless it has it. Returns whether any is wanted.
@@ -245,8 +249,10 @@ pub fn on_compiled_loops(cx: &mut Cx, frame: CompiledFrame) -> bool {
 /// Compiled code has guessed wrong at `origin`. The next compilation does not guess there.
 pub fn on_trap(code: &'static Installed, origin: Activation, reason: Reason) {
     origin.method.state().tiers.record_trap(origin.bci as u16, reason);
+    let is_final = code.tier == Tier::Optimised as u8 && vm().options.mode == Mode::Mixed;
+    let is_tolerated = is_final && code.traps.fetch_add(1, Ordering::Relaxed) < TOLERATED_TRAPS;
     let mut history = code.method().state().tiers.history();
-    let was_entrant = history.withdraw(code);
+    let was_entrant = !is_tolerated && history.withdraw(code);
     if was_entrant {
         let failure = (origin.method, origin.bci as u16, reason);
         history.failures.push(failure);
@@ -254,6 +260,8 @@ pub fn on_trap(code: &'static Installed, origin: Activation, reason: Reason) {
         if repeats >= MOST_REPEATS || history.failures.len() >= MOST_FAILURES {
             history.ceiling = Some(if code.tier == Tier::Optimised as u8 { Tier::Quick as u8 } else { 0 });
         }
+        drop(history);
+        stored::forget(code);
     }
     report::trapped(code, origin, reason, was_entrant);
 }

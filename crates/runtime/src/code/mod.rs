@@ -7,7 +7,7 @@ pub mod space;
 pub mod sweep;
 mod tiers;
 
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 
 use dewar_layout::code_info::{CodeInfo, Position};
 use dewar_layout::space::CODE;
@@ -42,6 +42,8 @@ pub struct Installed {
     pub own_roots: Box<[Root]>,
     /// An assumption has failed, so not even the frames that are running the code may go on in it.
     pub is_invalid: AtomicBool,
+    /// How often it has given a frame back to the interpreter.
+    pub traps: AtomicU32,
 }
 
 impl Installed {

@@ -44,7 +44,7 @@ pub struct History {
     pub looks: u8,
     /// The stored versions of its entry points that this process has had, or cannot have.
     pub spent_versions: Vec<(u32, u8)>,
-    /// The sum of the profile's counts, and the number of traps, when they were last stored.
+    /// A sum of its counters, and the number of traps, when they were last stored.
     pub saved_counts: u32,
     pub saved_traps: usize,
     withdrawals: u32,

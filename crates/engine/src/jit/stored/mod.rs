@@ -11,9 +11,11 @@ pub mod profile;
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Instant;
 
 use dewar_compiler::{Compilation, OsrEntry, Request, Tier};
 use dewar_options::{Flags, Mode};
+use dewar_runtime::code::Installed;
 use dewar_runtime::{Cx, Method, log, vm};
 use dewar_store::{Key, Store};
 
@@ -103,23 +105,39 @@ fn note_outclassed(method: &'static Method, osr: Option<OsrEntry>, knowledge: u3
     }
 }
 
-/// Stores a compilation that has not been relocated. It replaces the versions that have failed in this run.
-pub fn keep(oracle: &Oracle, request: Request, compilation: &Compilation) {
-    let is_final = matches!(request.tier, Tier::Quick | Tier::Optimised);
-    let Some((store, settings)) = SHELF.filter(|(store, _)| is_final && store.is_writable()) else { return };
-    let (method, new) = (oracle.methods.items[0], binding::encode(oracle, request.tier, compilation));
-    let (key, knowledge) =
-        (key(settings, method, request.osr), Plan(&new).summary().map_or(0, |summary| summary.knowledge));
-    let old =
-        plans(own_entry(store, method, key)).enumerate().filter(|&(number, _)| !is_spent(method, request.osr, number));
-    let old = old.map(|(_, (plan, summary))| (plan.0, summary.knowledge));
-    let mut all: Vec<_> = [(&new[..], knowledge)].into_iter().chain(old).take(MOST_VERSIONS).collect();
+/// Stores an entry point's versions: `new`, and the old ones that have not failed in this run.
+fn revise(method: &'static Method, osr: Option<OsrEntry>, new: impl FnOnce() -> Option<Vec<u8>>) {
+    let Some((store, settings)) = SHELF.filter(|(store, _)| store.is_writable()) else { return };
+    let (key, new) = (key(settings, method, osr), new());
+    let new = new.as_deref().and_then(|new| Some((Plan(new), Plan(new).summary()?.knowledge)));
+    let old = plans(own_entry(store, method, key)).enumerate().filter(|&(number, _)| !is_spent(method, osr, number));
+    let old = old.map(|(_, (plan, summary))| (plan, summary.knowledge));
+    let mut all: Vec<_> = new.into_iter().chain(old).take(MOST_VERSIONS).collect();
     all.sort_by_key(|version| std::cmp::Reverse(version.1));
-    if all[0].1 > knowledge {
-        note_outclassed(method, request.osr, knowledge);
+    if let Some((_, knowledge)) = new.filter(|new| new.1 < all[0].1) {
+        note_outclassed(method, osr, knowledge);
     }
-    store.put(key, all.iter().flat_map(|(plan, _)| [&(plan.len() as u32).to_le_bytes()[..], plan].concat()).collect());
-    STORED.fetch_add(1, Relaxed);
+    store.put(
+        key,
+        all.iter().flat_map(|(Plan(plan), _)| [&(plan.len() as u32).to_le_bytes()[..], plan].concat()).collect(),
+    );
+}
+
+/// Stores a compilation that has not been relocated.
+pub fn keep(oracle: &Oracle, request: Request, compilation: &Compilation) {
+    if matches!(request.tier, Tier::Quick | Tier::Optimised) {
+        revise(oracle.methods.items[0], request.osr, || {
+            STORED.fetch_add(1, Relaxed);
+            Some(binding::encode(oracle, request.tier, compilation))
+        });
+    }
+}
+
+/// The code has guessed wrong too often for a later run to want it.
+pub fn forget(code: &Installed) {
+    if [Tier::Quick as u8, Tier::Optimised as u8].contains(&code.tier) {
+        revise(code.method(), code.osr.map(|(bci, locks)| OsrEntry { bci, locks }), || None);
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -166,14 +184,13 @@ fn install_knowing(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>, 
     outcome
 }
 
-fn before_save(cx: &mut Cx, is_last: bool) {
-    profile::save_all(cx);
-    if !is_last {
+fn before_save(cx: &mut Cx, deadline: Option<Instant>) {
+    profile::save_all(cx, deadline);
+    if deadline.is_none() {
         let mut outclassed = std::mem::take(&mut *OUTCLASSED.lock());
         outclassed.retain(|&(method, knowledge)| install_knowing(cx, method, None, knowledge + 1) == Outcome::Waiting);
         OUTCLASSED.lock().extend(outclassed);
-    }
-    if is_last {
+    } else {
         let (installed, stored) = (INSTALLED.load(Relaxed), STORED.load(Relaxed));
         log::CACHE
             .write(format_args!("{installed} compilations were installed from the cache, and {stored} were added"));

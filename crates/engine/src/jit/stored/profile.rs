@@ -4,9 +4,10 @@
 //! a name, from 1, where the live profile has a class.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use dewar_compiler::profile::Layout;
+use dewar_compiler::profile::{CALLS, Layout};
 use dewar_layout::code_info::Reason;
 use dewar_layout::linkage::PROFILED_CLASSES;
 use dewar_runtime::{Class, Cx, Loader, Method};
@@ -21,7 +22,7 @@ const FADES_ABOVE: u32 = 20_000;
 
 /// A count at which a stored profile is taken to be complete. It is below the threshold for a live one, because the code will
 /// serve many runs.
-const RIPE: u32 = 300;
+const RIPE: u32 = 100;
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 struct Tail {
@@ -112,7 +113,9 @@ pub fn types(cx: &Cx, method: &Method, offset: u32) -> (Vec<(&'static Class, u32
     (rows, dropped.saturating_add(missing))
 }
 
-fn encode(method: &'static Method, layout: &Layout, live: &[u32]) -> Vec<u8> {
+fn encode(method: &'static Method, layout: &Layout) -> Vec<u8> {
+    let live: Vec<u32> =
+        (0..layout.size as usize).step_by(4).map(|offset| profile_word(method, offset).unwrap_or(0)).collect();
     let stored = Stored::of(method);
     let old = |index: usize| stored.and_then(|stored| stored.word(index as u32 * 4)).unwrap_or(0);
     let fading =
@@ -141,29 +144,32 @@ fn encode(method: &'static Method, layout: &Layout, live: &[u32]) -> Vec<u8> {
     head.chain(borsh::to_vec(&tail).expect("a vector takes it")).collect()
 }
 
-/// Stores the profiles that have changed. The context keeps their classes from being unloaded meanwhile.
-pub(super) fn save_all(_: &mut Cx) {
-    let Some((store, _)) =
-        SHELF.filter(|(store, _)| store.is_writable() && dewar_runtime::code::space::code_used() != 0)
-    else {
+/// Stores the profiles that have changed, until `deadline`. The context keeps their classes from being unloaded meanwhile.
+pub(super) fn save_all(_: &mut Cx, deadline: Option<Instant>) {
+    let Some((store, _)) = SHELF.filter(|(store, _)| store.is_writable() && dewar_runtime::code::space::code_used() != 0) else {
         return;
     };
-    let methods = Loader::all().flat_map(Loader::classes).flat_map(Class::methods);
-    for (method, tiers) in methods.filter_map(|method| Some((method, &method.existing_state()?.tiers))) {
-        let is_profiled = tiers.profile.load(Relaxed) != 0;
-        if !is_profiled && !tiers.has_any_traps() {
+    for method in Loader::all().flat_map(Loader::classes).flat_map(Class::methods) {
+        let Some(tiers) = method.existing_state().map(|state| &state.tiers) else { continue };
+        let calls = profile_word(method, CALLS as usize);
+        if calls.is_none() && !tiers.has_any_traps() {
             continue;
         }
-        let Some(layout) = method.code().map(Layout::new) else { continue };
-        let live: Vec<u32> =
-            (0..layout.size as usize).step_by(4).map(|offset| profile_word(method, offset).unwrap_or(0)).collect();
-        let now = (live.iter().fold(0u32, |sum, &count| sum.wrapping_add(count)), tiers.traps().len());
+        // Profiling code that has run has counted a call or a loop.
+        let loops = method.header.loops_left.load(Relaxed) as u32;
+        let now = (calls.map_or(0, |calls| calls.wrapping_add(loops)), tiers.traps().len());
         let mut history = tiers.history();
         if (std::mem::replace(&mut history.saved_counts, now.0), std::mem::replace(&mut history.saved_traps, now.1))
-            != now
+            == now
         {
-            drop(history);
-            store.put(key(method), encode(method, &layout, &live));
+            continue;
+        }
+        drop(history);
+        if let Some(layout) = method.code().map(Layout::new) {
+            store.put(key(method), encode(method, &layout));
+        }
+        if deadline.is_some_and(|deadline| Instant::now() > deadline) {
+            break;
         }
     }
 }
