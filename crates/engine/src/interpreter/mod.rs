@@ -11,3 +11,4 @@ mod ops {
 }
 
 pub use prepare::{entry_kind, prepare};
+pub use quicken::quicken_ahead;

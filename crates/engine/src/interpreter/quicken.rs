@@ -5,10 +5,9 @@
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use dewar_classfile::{BasicType, Constant, Instruction, access, op};
+use dewar_classfile::{BasicType, Constant, Instruction, access, op, tag};
 use dewar_layout::MetaOffset;
 use dewar_runtime::classes::init;
-use dewar_runtime::frames::InterpreterFrame;
 use dewar_runtime::linking::invoke::{self, Target};
 use dewar_runtime::linking::resolve::{self, Resolved};
 use dewar_runtime::{Class, Cx, Meta, Method, Thread, Throws, throw};
@@ -31,7 +30,8 @@ fn once(template: u8) -> Throws<Choice> {
 }
 
 struct Site {
-    frame: InterpreterFrame,
+    /// Whether the top of the operand stack, as a reference, is null.
+    has_null: bool,
     method: &'static Method,
     instruction: Instruction<'static>,
     /// The interpreter's copy of the method.
@@ -134,7 +134,7 @@ impl Site {
             op::INVOKEVIRTUAL..=op::INVOKEDYNAMIC => self.invoke(cx),
             op::ANEWARRAY => class().and_then(|_| lasting(ops::NEW_OBJECT_ARRAY)),
             // Null passes without the class being resolved.
-            op::CHECKCAST | op::INSTANCEOF if self.frame.operand(0) as u32 == 0 => once(check),
+            op::CHECKCAST | op::INSTANCEOF if self.has_null => once(check),
             op::CHECKCAST | op::INSTANCEOF => class().and_then(|_| lasting(check)),
             _ => match class()? {
                 class if !class.is_instantiable() => Err(throw!(cx, InstantiationError, "{class}")),
@@ -145,18 +145,56 @@ impl Site {
     }
 }
 
+/// Resolves an instruction of a prepared method, and gives the template to run for it.
+fn quicken(cx: &mut Cx, method: &'static Method, instruction: Instruction<'static>, has_null: bool) -> Throws<u8> {
+    let length = method.code().map_or(0, |code| code.bytes().len());
+    // SAFETY: `prepare` made the copy, of this length, in metadata.
+    let copy = unsafe { std::slice::from_raw_parts(method.code_address() as *const AtomicU8, length) };
+    let own = &copy[instruction.bci as usize];
+    let choice = Site { has_null, method, instruction, copy }.choose(cx)?;
+    if choice.lasting && own.load(Ordering::Relaxed) != ops::TRACE {
+        own.store(choice.template, Ordering::Release);
+    }
+    Ok(choice.template)
+}
+
 /// Gives the template to run for the current instruction.
 pub(crate) extern "C" fn resolve(thread: &'static Thread) -> u64 {
     in_runtime(thread, |cx, frame| {
         let (method, instruction) = current_instruction(frame);
-        let length = method.code().map_or(0, |code| code.bytes().len());
-        // SAFETY: `prepare` made the copy, of this length, in metadata.
-        let copy = unsafe { std::slice::from_raw_parts(method.code_address() as *const AtomicU8, length) };
-        let own = &copy[instruction.bci as usize];
-        let choice = Site { frame, method, instruction, copy }.choose(cx)?;
-        if choice.lasting && own.load(Ordering::Relaxed) != ops::TRACE {
-            own.store(choice.template, Ordering::Release);
-        }
-        Ok(choice.template.into())
+        quicken(cx, method, instruction, frame.operand(0) as u32 == 0).map(u64::from)
     })
+}
+
+/// Whether an instruction can be resolved without loading, initialising or allocating anything.
+fn is_settled(cx: &Cx, method: &'static Method, instruction: &Instruction) -> Option<bool> {
+    let (user, index) = (method.class(), instruction.index());
+    Some(match instruction.opcode {
+        op::LDC..=op::LDC2_W if user.file().tag(index) != tag::CLASS => {
+            (tag::INTEGER..=tag::DOUBLE).contains(&user.file().tag(index))
+        }
+        op::LDC | op::LDC_W | op::ANEWARRAY | op::CHECKCAST | op::INSTANCEOF => {
+            resolve::known_class(cx, user, index).is_some()
+        }
+        op::NEW => resolve::known_class(cx, user, index)?.is_initialised(),
+        op::GETSTATIC | op::PUTSTATIC => resolve::known_field(cx, user, index)?.class().is_initialised(),
+        op::GETFIELD | op::PUTFIELD => resolve::known_field(cx, user, index).is_some(),
+        op::INVOKEVIRTUAL..=op::INVOKEINTERFACE => match invoke::known(cx, method, instruction)? {
+            Target::Static(callee) => callee.class().is_initialised(),
+            _ => true,
+        },
+        _ => false,
+    })
+}
+
+/// Prepares a method of a linked class, and quickens what can be without any effect on the program. It is for the JDK image,
+/// where the work is done once for all runs.
+pub fn quicken_ahead(cx: &mut Cx, method: &'static Method) {
+    let Some(code) = method.code() else { return };
+    super::prepare(method);
+    for instruction in code.instructions().filter(|it| it.opcode >= op::LDC && it.bytes.len() > 1) {
+        if is_settled(cx, method, &instruction) == Some(true) && quicken(cx, method, instruction, false).is_err() {
+            cx.clear_exception();
+        }
+    }
 }

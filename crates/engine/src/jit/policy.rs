@@ -161,6 +161,7 @@ pub fn publish(code: &'static Installed) {
     let (method, flags) = (code.method(), &vm().options.flags);
     let mut history = method.state().tiers.history();
     if code.tier == Tier::Profiled as u8 && history.code.iter().all(|other| other.tier != code.tier) {
+        stored::profile::note_change();
         set(&method.header.calls_left, flags.tier4_invocation_threshold.max(1));
         set(&method.header.loops_left, flags.tier4_back_edge_threshold);
     }
@@ -248,7 +249,11 @@ pub fn on_compiled_loops(cx: &mut Cx, frame: CompiledFrame) -> bool {
 
 /// Compiled code has guessed wrong at `origin`. The next compilation does not guess there.
 pub fn on_trap(code: &'static Installed, origin: Activation, reason: Reason) {
-    origin.method.state().tiers.record_trap(origin.bci as u16, reason);
+    stored::profile::Stored::of(origin.method);
+    if !origin.method.state().tiers.has_trapped(origin.bci as u16, reason) {
+        origin.method.state().tiers.record_trap(origin.bci as u16, reason);
+        stored::profile::note_change();
+    }
     let is_final = code.tier == Tier::Optimised as u8 && vm().options.mode == Mode::Mixed;
     let is_tolerated = is_final && code.traps.fetch_add(1, Ordering::Relaxed) < TOLERATED_TRAPS;
     let mut history = code.method().state().tiers.history();

@@ -6,15 +6,18 @@ use std::fs::File;
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use dewar_engine::interpreter::quicken_ahead;
 use dewar_heap::Kind;
 use dewar_home::Home;
+use dewar_layout::class::state;
 use dewar_options::VmOptions;
 use dewar_runtime::classes::{link, load};
 use dewar_runtime::frames::Arguments;
 use dewar_runtime::memory::table::hash_bytes;
 use dewar_runtime::threads::java::{self, Status};
 use dewar_runtime::{
-    BasicType, Cx, Handle, Loader, Meta, Method, Ref, Root, Throws, Value, collect, field, globals, memory, strings, vm,
+    BasicType, Class, Cx, Handle, Loader, Meta, Method, Ref, Root, Throws, Value, collect, field, globals, memory,
+    strings, vm,
 };
 use parking_lot::Mutex;
 
@@ -86,6 +89,12 @@ fn warm_up(cx: &mut Cx) -> Throws<()> {
             boot::initialise(cx, &[name])?;
         }
     }
+    let linked = globals().boot_loader().classes().filter(|class| class.state() != state::LOADED);
+    let is_spent = |method: &&Method| method.name() == b"<clinit>" && method.class().is_initialised();
+    linked
+        .flat_map(Class::methods)
+        .filter(|method| !is_spent(method))
+        .for_each(|method| quicken_ahead(&mut cx.scope(), method));
     Ok(())
 }
 

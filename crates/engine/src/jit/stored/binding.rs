@@ -34,7 +34,7 @@ pub struct Summary {
     pub knowledge: u32,
     /// Whether it mentions only the boot loader's classes.
     pub is_generic: bool,
-    tier: Tier,
+    pub tier: Tier,
     steps: u32,
 }
 
@@ -108,7 +108,7 @@ pub fn encode(oracle: &Oracle, tier: Tier, compilation: &Compilation) -> Vec<u8>
     let is_of_state =
         |step: &&Step| matches!(step, Step::Check(Fact::Initialised(..) | Fact::Read(..)) | Step::Introduce(_));
     let summary = Summary {
-        knowledge: steps.iter().filter(is_of_state).count() as u32,
+        knowledge: if tier == Tier::Profiled { 0 } else { 1 + steps.iter().filter(is_of_state).count() as u32 },
         is_generic: oracle.classes.items.iter().all(|class| class.loader().is_boot()),
         tier,
         steps: steps.len() as u32,

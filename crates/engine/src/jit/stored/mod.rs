@@ -111,7 +111,9 @@ fn revise(method: &'static Method, osr: Option<OsrEntry>, new: impl FnOnce() -> 
     let (key, new) = (key(settings, method, osr), new());
     let new = new.as_deref().and_then(|new| Some((Plan(new), Plan(new).summary()?.knowledge)));
     let old = plans(own_entry(store, method, key)).enumerate().filter(|&(number, _)| !is_spent(method, osr, number));
-    let old = old.map(|(_, (plan, summary))| (plan, summary.knowledge));
+    let old = old
+        .filter(|(_, (_, summary))| summary.tier != Tier::Profiled)
+        .map(|(_, (plan, summary))| (plan, summary.knowledge));
     let mut all: Vec<_> = new.into_iter().chain(old).take(MOST_VERSIONS).collect();
     all.sort_by_key(|version| std::cmp::Reverse(version.1));
     if let Some((_, knowledge)) = new.filter(|new| new.1 < all[0].1) {
@@ -125,8 +127,11 @@ fn revise(method: &'static Method, osr: Option<OsrEntry>, new: impl FnOnce() -> 
 
 /// Stores a compilation that has not been relocated.
 pub fn keep(oracle: &Oracle, request: Request, compilation: &Compilation) {
-    if matches!(request.tier, Tier::Quick | Tier::Optimised) {
-        revise(oracle.methods.items[0], request.osr, || {
+    let method = oracle.methods.items[0];
+    // Profiling code is bulky and soon replaced. It is kept only where a run has ended before it had counted enough.
+    let is_too_late = || profile::Stored::of(method).is_some() && !profile::is_ripe(method);
+    if matches!(request.tier, Tier::Quick | Tier::Optimised) || request.tier == Tier::Profiled && is_too_late() {
+        revise(method, request.osr, || {
             STORED.fetch_add(1, Relaxed);
             Some(binding::encode(oracle, request.tier, compilation))
         });
@@ -160,7 +165,13 @@ fn install_knowing(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>, 
     // A new program borrows the JDK's code from others. It makes its own in its next run.
     let entry = own.or_else(|| serves_many(method).then(|| store.get_foreign(key))?);
     for (number, (plan, summary)) in plans(entry).enumerate() {
-        if summary.knowledge < least || own.is_none() && !summary.is_generic || is_spent(method, osr, number) {
+        let is_obsolete =
+            summary.tier == Tier::Profiled && vm().options.flags.tiered_stop_at_level >= 4 && profile::is_ripe(method);
+        if summary.knowledge < least
+            || is_obsolete
+            || own.is_none() && !summary.is_generic
+            || is_spent(method, osr, number)
+        {
             continue;
         }
         match plan.install(cx, method, osr, || spend(method, osr, number)) {

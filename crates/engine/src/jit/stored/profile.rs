@@ -3,7 +3,7 @@
 //! An entry is the number of words, the words in the live profile's layout, and a [`Tail`]. A row of types has the number of
 //! a name, from 1, where the live profile has a class.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -23,6 +23,15 @@ const FADES_ABOVE: u32 = 20_000;
 /// A count at which a stored profile is taken to be complete. It is below the threshold for a live one, because the code will
 /// serve many runs.
 const RIPE: u32 = 100;
+
+/// Whether this process has counted anything, or met a new trap.
+static HAS_CHANGES: AtomicBool = AtomicBool::new(false);
+
+pub fn note_change() {
+    if super::is_enabled() && !HAS_CHANGES.swap(true, Relaxed) {
+        dewar_cache::save_soon();
+    }
+}
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 struct Tail {
@@ -146,7 +155,7 @@ fn encode(method: &'static Method, layout: &Layout) -> Vec<u8> {
 
 /// Stores the profiles that have changed, until `deadline`. The context keeps their classes from being unloaded meanwhile.
 pub(super) fn save_all(_: &mut Cx, deadline: Option<Instant>) {
-    let Some((store, _)) = SHELF.filter(|(store, _)| store.is_writable() && dewar_runtime::code::space::code_used() != 0) else {
+    let Some((store, _)) = SHELF.filter(|(store, _)| store.is_writable() && HAS_CHANGES.load(Relaxed)) else {
         return;
     };
     for method in Loader::all().flat_map(Loader::classes).flat_map(Class::methods) {
