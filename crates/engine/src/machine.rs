@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use dewar_classfile::{BasicType, access};
 use dewar_layout::class::{ClassHeader, DISPLAY_DEPTH, traits};
 use dewar_layout::linkage::{PROFILED_CLASSES, TypeProfile};
-use dewar_layout::method::MethodHeader;
+use dewar_layout::method::{EntryKind, MethodHeader};
 use dewar_layout::object::{self, array_base, mark};
 use dewar_layout::thread::ThreadHeader;
 use dewar_layout::x64::{SavedRegisters, call_frame, interpreter_frame as frame};
@@ -82,6 +82,8 @@ std::arch::global_asm!(
     method_argument_slots = const offset_of!(MethodHeader, argument_slots),
     method_result_slots = const offset_of!(MethodHeader, result_slots),
     method_kind = const offset_of!(MethodHeader, kind),
+    kind_bytecode = const EntryKind::Bytecode as u8,
+    kind_locking = const EntryKind::Locking as u8,
     method_class = const Method::CLASS_OFFSET,
     method_flags = const Method::FLAGS_OFFSET,
     is_static = const access::STATIC,

@@ -141,7 +141,7 @@ impl<'s> Cx<'s> {
     #[inline]
     pub fn check_stack(&mut self) -> Throws<()> {
         let here = 0u8;
-        let is_full = (&raw const here as usize) < self.thread().real_stack_limit();
+        let is_full = self.thread().overflows(&raw const here as usize);
         if is_full { Err(exceptions::stack_overflow(self)) } else { Ok(()) }
     }
 

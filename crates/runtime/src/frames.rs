@@ -3,7 +3,7 @@
 //! A frame's kind follows from the return address that points into its code. Adapters between the calling conventions,
 //! and the stub through which the runtime calls Java, have frames that hold no reference and are passed over.
 
-use dewar_classfile::flow::{FrameState, SlotKind};
+use dewar_classfile::flow::{FrameMaps, FrameState, SlotKind};
 use dewar_classfile::{BasicType, descriptor};
 use dewar_layout::x64::{call_frame, interpreter_frame as layout};
 use dewar_layout::{MetaOffset, RefSlot};
@@ -145,7 +145,9 @@ impl InterpreterFrame {
         let method = self.method();
         let locals = method.code()?.max_locals().into();
         let slot = |i: usize| if i < locals { self.locals().bits(i) } else { self.stack().bits(i - locals) } as u32;
-        Some(method.frame_maps().at(self.bci()?, &slot))
+        // A trace shows a local for as long as it has a value, so the collector must keep that.
+        let state_at = if method.is_traced() { FrameMaps::held_at } else { FrameMaps::at };
+        Some(state_at(method.frame_maps(), self.bci()?, &slot))
     }
 
     /// The value in a slot of this frame, whose kind [`Self::state`] gave. A dead slot has none.

@@ -118,19 +118,21 @@ fn with_arguments(function: &str) -> String {
     )
 }
 
-/// As [`with_arguments`]; then takes the frame away, and enters the method that the function gave.
-fn retry_after(function: &str) -> String {
-    format!("{}; mov rdi, rax; lea rsp, [rbp + 8]; add rbp, [rbp]; {}", with_arguments(function), enter("jmp"))
+/// As [`with_arguments`]; then takes the frame away, and leaves the method that the function gave in `rdi`.
+fn consult(function: &str) -> String {
+    format!("{}; mov rdi, rax; lea rsp, [rbp + 8]; add rbp, [rbp]", with_arguments(function))
 }
 
+const LOAD_SIZES: &str = "movzx edx, word ptr [r14 + rdi + $method_max_locals]";
+
 /// Counts the call, checks the stack, which is also the safepoint poll, and makes the frame. Locals need no clearing: the
-/// frame maps know which are set.
-fn make_frame() -> String {
+/// frame maps know which are set. A call that the runtime has let pass comes in at `checked`.
+fn make_frame(checked: &str) -> String {
     format!(
-        "sub dword ptr [r14 + rdi + $method_calls_left], 1; js dewar_enter_slowly; {FIND_LOCALS}
-         movzx edx, word ptr [r14 + rdi + $method_max_locals]; movzx esi, word ptr [r14 + rdi + $method_max_stack]
+        "sub dword ptr [r14 + rdi + $method_calls_left], 1; js dewar_enter_slowly; {FIND_LOCALS}; {LOAD_SIZES}
+         movzx esi, word ptr [r14 + rdi + $method_max_stack]
          add esi, edx; neg rsi; lea rsi, [r12 + rsi*8]; cmp rsi, [r15 + $thread_stack_limit]; jb dewar_enter_slowly
-         sub rcx, rdx; jz 4f; pop rsi; lea rsp, [rsp + rcx*8]; push rsi
+         {checked}: sub rcx, rdx; jz 4f; pop rsi; lea rsp, [rsp + rcx*8]; push rsi
          4: {LINK}
          movsxd r13, dword ptr [r14 + rdi + $method_code]; add r13, r14; push r13
          movsxd rcx, dword ptr [r14 + rdi + $method_pool]; add rcx, r14; push rcx; {PUSH_LOCALS}"
@@ -167,13 +169,19 @@ fn method_handles() -> String {
         routine("dewar_link_to_static", &link_to_static),
         routine("dewar_link_to_special", &format!("{checked}; {jump}")),
         routine("dewar_link_to_virtual", &link_to_virtual),
-        routine("dewar_link_slowly", &retry_after("link")),
+        routine("dewar_link_slowly", &format!("{}; {jump}", consult("link"))),
     ]
     .concat()
 }
 
 pub fn routines() -> String {
-    let (frame, start) = (make_frame(), next(0));
+    let ([plain, frame], start) = (["dewar_checked", "dewar_checked_locking"].map(make_frame), next(0));
+    let slowly = format!(
+        "{}; {FIND_LOCALS}; {LOAD_SIZES}; movzx esi, byte ptr [r14 + rdi + $method_kind]
+         cmp esi, $kind_bytecode; je dewar_checked; cmp esi, $kind_locking; je dewar_checked_locking; {}",
+        consult("enter"),
+        enter("jmp")
+    );
     let locking = format!(
         "{frame}; mov ecx, [r15 + $lock_top]; sub ecx, [r15 + $lock_base]; mov [rbp + $frame_lock_depth], ecx
          movzx ecx, word ptr [r14 + rdi + $method_flags]; test ecx, $synchronized; jz 3f
@@ -187,9 +195,9 @@ pub fn routines() -> String {
     let returns =
         [3, 5].map(|length| format!("{} {RESTORE}; {}\n", label(&format!("dewar_return_to_{length}")), next(length)));
     [
-        routine("dewar_enter", &format!("{frame}; {start}")),
+        routine("dewar_enter", &format!("{plain}; {start}")),
         routine("dewar_enter_locking", &locking),
-        routine("dewar_enter_slowly", &retry_after("enter")),
+        routine("dewar_enter_slowly", &slowly),
         routine("dewar_enter_native", &native),
         method_handles(),
         // For a deoptimised callee whose result the call ignores. They fall through.

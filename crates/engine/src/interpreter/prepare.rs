@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use dewar_classfile::{Instruction, op};
 use dewar_layout::method::EntryKind;
-use dewar_runtime::{Meta, Method, vm};
+use dewar_runtime::{Meta, Method};
 
 use super::ops;
 use crate::jit;
@@ -19,14 +19,6 @@ pub fn entry_kind(method: &Method) -> EntryKind {
 
 fn is_object_constructor(method: &Method) -> bool {
     method.class().superclass().is_none() && method.is_constructor()
-}
-
-/// Whether each instruction of the copy is `TRACE`.
-pub(super) fn is_traced(method: &Method) -> bool {
-    let flags = &vm().options.flags;
-    flags.trace_bytecodes
-        && !is_object_constructor(method)
-        && flags.trace_methods.matches(method.class().name(), method.name())
 }
 
 /// The template for an instruction by itself.
@@ -63,7 +55,7 @@ fn convert_operands(instruction: &Instruction, bytes: &mut [u8]) {
 
 fn translate(method: &Method, kind: EntryKind) -> Vec<u8> {
     let code = method.code().expect("the method has bytecode");
-    let (mut copy, is_traced) = (code.bytes().to_vec(), is_traced(method));
+    let (mut copy, is_traced) = (code.bytes().to_vec(), method.is_traced());
     // The instruction before, if it could be the first of a pair.
     let mut previous: Option<(usize, u8, u8)> = None;
     for instruction in code.instructions() {

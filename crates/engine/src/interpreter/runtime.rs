@@ -50,9 +50,7 @@ pub(crate) extern "C" fn enter(thread: &'static Thread) -> u64 {
         let (method, header) = (frame.method(), &frame.method().header);
         prepare(method);
         cx.poll();
-        if frame.locals().address(usize::from(header.max_locals) + usize::from(header.max_stack))
-            < thread.real_stack_limit()
-        {
+        if thread.overflows(frame.locals().address(usize::from(header.max_locals) + usize::from(header.max_stack))) {
             return Err(exceptions::stack_overflow(cx));
         }
         if header.calls_left.load(Ordering::Relaxed) <= 0 {
@@ -80,7 +78,7 @@ fn receiver<'s>(frame: InterpreterFrame) -> Option<Handle<'s>> {
 pub(crate) extern "C" fn call_native(thread: &'static Thread) -> u64 {
     in_runtime(thread, |cx, frame| {
         let (method, call) = (frame.method(), vm().hooks.call_native);
-        if frame.sp < thread.real_stack_limit() {
+        if thread.overflows(frame.sp) {
             Err(exceptions::stack_overflow(cx))
         } else if !method.is(access::NATIVE) {
             let class = cx.non_null(receiver(frame))?.class(cx);

@@ -91,7 +91,7 @@ fn help(cx: &mut Cx, helper: Helper) -> Throws<u64> {
     let object = match helper {
         Helper::Poll => {
             cx.poll();
-            let has_overflowed = thread.header.anchor.sp.get() < thread.real_stack_limit();
+            let has_overflowed = thread.overflows(thread.header.anchor.sp.get());
             return if has_overflowed { Err(exceptions::stack_overflow(cx)) } else { Ok(0) };
         }
         Helper::CallTick => {

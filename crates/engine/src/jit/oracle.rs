@@ -70,9 +70,10 @@ impl Drop for Oracle {
 
 /// The VM reads this method's locals, so it must keep a frame of the interpreter's.
 pub fn needs_interpreter(method: &Method) -> bool {
-    vm().feature < 24
-        && method.class().name() == b"java/security/AccessController"
-        && method.name() == b"executePrivileged"
+    method.is_traced()
+        || vm().feature < 24
+            && method.class().name() == b"java/security/AccessController"
+            && method.name() == b"executePrivileged"
         || method.class().superclass().is_none() && method.is_constructor()
 }
 

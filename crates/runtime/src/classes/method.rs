@@ -285,6 +285,14 @@ impl Method {
         self.state().frame_maps.get_or_init(|| FrameMaps::new(self.class.file(), self.file()))
     }
 
+    /// Whether `-XX:+TraceBytecodes` shows it. `Object.<init>` is left out, as the interpreter seldom calls it.
+    #[inline]
+    pub fn is_traced(&self) -> bool {
+        let flags = &crate::vm().options.flags;
+        let is_object_constructor = || self.class.superclass().is_none() && self.is_constructor();
+        flags.trace_bytecodes && !is_object_constructor() && flags.trace_methods.matches(self.class.name(), self.name())
+    }
+
     /// The source line of the instruction at `bci`.
     pub fn line(&self, bci: u32) -> Option<u16> {
         self.code()?.line_number(bci)

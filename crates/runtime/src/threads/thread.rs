@@ -15,6 +15,7 @@ use super::handles::HandleStack;
 use super::lock_stack::LockStorage;
 use super::safepoint;
 use crate::classes::load::Defining;
+use crate::classes::method::hint;
 use crate::{Cx, frames, vm};
 
 /// Stack kept below the limit that Java code sees: for one frame, the runtime, native methods and signal handlers.
@@ -149,6 +150,17 @@ impl Thread {
     pub fn real_stack_limit(&self) -> usize {
         let (low, high) = self.stack.get();
         low + STACK_RESERVE.min((high - low) / 4 * 3)
+    }
+
+    /// Whether the stack may not grow to `address`. The JDK's locks would be left broken by an error in their midst, so their
+    /// methods, and what those call, may go a little beyond the limit.
+    #[inline]
+    pub fn overflows(&self, address: usize) -> bool {
+        const GRACE: usize = STACK_RESERVE / 8;
+        const NEAREST: usize = 32;
+        let limit = self.real_stack_limit();
+        let is_critical = |frame: frames::Activation| frame.method.has(hint::RESERVED_STACK);
+        address < limit && (address < limit - GRACE || !frames::activations(self).take(NEAREST).any(is_critical))
     }
 
     /// The next of this thread's pseudo-random numbers (SplitMix64).
