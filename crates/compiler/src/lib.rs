@@ -37,6 +37,9 @@ pub struct Cpu {
     /// BMI1, BMI2 and `lzcnt`.
     pub bmi: bool,
     pub fma: bool,
+    pub avx2: bool,
+    /// AES-NI and `pclmulqdq`.
+    pub aes: bool,
 }
 
 /// An entry in the middle of a method, for on-stack replacement. The code takes the address of the interpreter's locals
@@ -124,11 +127,6 @@ pub fn compile(vm: &mut dyn Vm, request: Request, observer: &mut dyn Observer) -
     let mut facts = Facts::new(vm);
     let (mut graph, inlining) = parse::parse(&mut facts, request)?;
     observer.inspect(Stage { pass: "parse", graph: &graph });
-    for pass in passes::for_tier(request.tier) {
-        if !observer.skips(pass.name) {
-            (pass.run)(&mut graph, &mut passes::Context { facts: &mut facts, cpu: request.cpu });
-            observer.inspect(Stage { pass: pass.name, graph: &graph });
-        }
-    }
+    passes::run(&mut graph, &mut passes::Context { facts: &mut facts, cpu: request.cpu }, request.tier, observer);
     Ok(Compilation { code: x64::emit(graph, request.cpu)?, facts: facts.list, inlining })
 }

@@ -82,6 +82,18 @@ pub enum Leaf {
     /// (array, offset, bytes, initial) -> the polynomial hash, with factor 31, of unsigned bytes.
     HashBytes,
     NanoTime,
+    // These take the arguments of the JDK's method that they replace. They answer 0, having done nothing, or else 1.
+    Sha1,
+    Sha256,
+    Sha512,
+    AesEncrypt,
+    AesDecrypt,
+    AesCounter,
+    Ghash,
+    Multiply,
+    Square,
+    MontgomeryMultiply,
+    MontgomerySquare,
 }
 
 impl Helper {
@@ -122,7 +134,8 @@ impl Stub {
 impl Leaf {
     /// Whether it changes the heap.
     pub const fn writes(self) -> bool {
-        matches!(self, Self::MoveBytes | Self::MoveReferences | Self::ArrayCopy | Self::Inflate | Self::Compress)
+        use Leaf::*;
+        !matches!(self, FloatRemainder | DoubleRemainder | Mismatch | CountPositives | FindByte | HashBytes | NanoTime)
     }
 
     /// The `MetaOffset` of the word that holds the function's address.

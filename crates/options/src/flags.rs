@@ -110,6 +110,7 @@ flags! {
     UseOnStackReplacement use_on_stack_replacement: bool = true, "Move a running loop into compiled code.";
     OmitStackTraceInFastThrow omit_stack_trace_in_fast_throw: bool = true, "An implicit exception that optimised code keeps throwing has no message or trace.";
     ReservedCodeCacheSize reserved_code_cache_size: usize = 240 << 20, in 256 << 10.., "The most compiled code; at most 256 MB. When it is reached, the oldest code makes room.";
+    UseAVX use_avx: usize = 2, "The vector instructions that compiled code may use, if the processor has them: 0 for SSE4.2 alone, 1 for AVX, 2 for AVX2.";
     PrintCompilation print_compilation: bool = false, "Print a line for each compilation.";
     PrintInlining print_inlining: bool = false, "Print each decision to inline a call, or not to.";
     CITime ci_time: bool = false, "Print the compiler's totals at exit: time, code, bail-outs and deoptimisations.";

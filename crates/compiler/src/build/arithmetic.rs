@@ -179,7 +179,7 @@ impl Builder<'_, '_, '_> {
         self.numbered(Op::Unary(op), ty, &[a], result)
     }
 
-    pub fn to_long(&mut self, int: Value) -> Value {
+    pub fn widen(&mut self, int: Value) -> Value {
         self.unary(Unary::Convert, Type::Long, int)
     }
 

@@ -49,6 +49,11 @@ impl Builder<'_, '_, '_> {
         self.memory.0.retain(|cell| !may_change(cell.access));
     }
 
+    /// Notes what a field is known to hold.
+    pub fn assume_field(&mut self, access: Access, object: Value, value: Value) {
+        self.memory.remember(cell(access, &[object], value));
+    }
+
     /// Whether two references certainly differ.
     pub(super) fn are_distinct(&self, a: Value, b: Value) -> bool {
         let is_new = |value: Value| matches!(self.graph[value].op, Op::New { .. } | Op::NewArray(_));

@@ -323,8 +323,7 @@ impl<'f, 'v, 'a> Builder<'f, 'v, 'a> {
     /// there is no loop after all.
     pub fn end_loop(&mut self, header: BlockId, values: &[Value]) {
         let latch = self.current.take();
-        for index in 0..self.graph[header].phis.len() {
-            let phi = self.graph[header].phis[index];
+        for (index, phi) in self.graph[header].phis.clone().into_iter().enumerate() {
             match latch {
                 Some(_) if self.ty(values[index]) == self.ty(phi) => self.graph.set_arg(phi, 1, values[index]),
                 Some(_) => {}

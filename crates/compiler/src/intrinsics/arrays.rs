@@ -147,7 +147,7 @@ fn new_array(p: &mut Parser, site: Site) -> Option<Value> {
 /// Gives the first element that differs, or -1 for "none, and none left to check".
 fn mismatch(p: &mut Parser, site: Site) -> Option<Value> {
     let [a, a_offset, b, b_offset, count, shift] = site.all()?;
-    let count = p.b.to_long(count);
+    let count = p.b.widen(count);
     let bytes = p.b.binary(Binary::Shl, count, shift);
     let found = leaf(p, Leaf::Mismatch, Type::Long, &[a, a_offset, b, b_offset, bytes]);
     let index = p.b.binary(Binary::Shr, found, shift);

@@ -6,6 +6,7 @@
 
 mod arrays;
 mod handles;
+mod kernels;
 mod memory;
 mod numbers;
 mod objects;
@@ -15,9 +16,12 @@ use smallvec::SmallVec;
 
 use crate::ir::Value;
 use crate::parse::{Call, Parser};
+use crate::vm::MethodId;
 
 /// A call of an intrinsic.
 pub struct Site<'c> {
+    pub method: MethodId,
+    pub class: &'c [u8],
     pub name: &'c [u8],
     pub descriptor: &'c [u8],
     pub call: Call<'c>,
@@ -26,9 +30,9 @@ pub struct Site<'c> {
 }
 
 impl<'c> Site<'c> {
-    pub fn new(method: Method<'c>, call: Call<'c>) -> Self {
+    pub fn new(method: MethodId, body: Method<'c>, call: Call<'c>) -> Self {
         let args = call.args.iter().copied().filter(|&arg| arg != Value::NONE).collect();
-        Self { name: method.name(), descriptor: method.descriptor(), call, args }
+        Self { method, class: body.class().name(), name: body.name(), descriptor: body.descriptor(), call, args }
     }
 
     /// None if this JDK's method has another number of parameters.
@@ -42,5 +46,7 @@ pub type Intrinsic = fn(&mut Parser, Site) -> Option<Value>;
 /// Each module lists its own intrinsics, by class and name.
 pub fn find(method: Method) -> Option<Intrinsic> {
     let (class, name) = (method.class().name(), method.name());
-    [objects::find, numbers::find, arrays::find, memory::find, handles::find].iter().find_map(|find| find(class, name))
+    [objects::find, numbers::find, arrays::find, memory::find, handles::find, kernels::find]
+        .iter()
+        .find_map(|find| find(class, name))
 }

@@ -1,7 +1,9 @@
 //! `Math`, and the bits of numbers.
 
+use dewar_layout::object::HEADER_SIZE;
+
 use super::{Intrinsic, Site};
-use crate::ir::{Binary, Type, Unary, Value};
+use crate::ir::{Binary, Kind, Stamp, Type, Unary, Value};
 use crate::parse::Parser;
 
 pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
@@ -20,6 +22,7 @@ pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
             _ => return None,
         },
         b"java/lang/Integer" | b"java/lang/Long" => match name {
+            b"valueOf" => boxed,
             b"bitCount" => |p, site| unary(p, site, Unary::BitCount),
             b"numberOfLeadingZeros" => |p, site| p.b.cpu.bmi.then(|| unary(p, site, Unary::LeadingZeros))?,
             b"numberOfTrailingZeros" => |p, site| p.b.cpu.bmi.then(|| unary(p, site, Unary::TrailingZeros))?,
@@ -28,6 +31,11 @@ pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
             b"rotateRight" => rotate_right,
             _ => return None,
         },
+        b"java/lang/Character" | b"java/lang/Short" | b"java/lang/Byte" | b"java/lang/Boolean"
+            if name == b"valueOf" =>
+        {
+            boxed
+        }
         b"java/lang/Float" | b"java/lang/Double" => match name {
             b"floatToRawIntBits" | b"intBitsToFloat" | b"doubleToRawLongBits" | b"longBitsToDouble" => {
                 |p, site| unary(p, site, Unary::Bits)
@@ -46,6 +54,17 @@ fn unary(p: &mut Parser, site: Site, op: Unary) -> Option<Value> {
 fn binary(p: &mut Parser, site: Site, op: Binary) -> Option<Value> {
     let [a, b] = site.all()?;
     Some(p.b.binary(op, a, b))
+}
+
+/// Whether a box is new or from the cache, unboxing it gives the argument. One that is only unboxed is then dead.
+fn boxed(p: &mut Parser, site: Site) -> Option<Value> {
+    let ([value], class) = (site.all()?, p.b.facts.method(site.method).holder);
+    let (field, basic) =
+        p.b.facts.field_of(class, HEADER_SIZE).filter(|field| site.descriptor[1] == field.1.letter())?;
+    let (access, object) = (field.access(Kind::of(basic)?), p.inline_or_call(site.method, site.call));
+    p.b.refine(object, Stamp::exactly(class));
+    p.b.assume_field(access, object, value);
+    Some(object)
 }
 
 fn rotate_right(p: &mut Parser, site: Site) -> Option<Value> {

@@ -8,6 +8,21 @@ impl Graph {
         if self[block].is_header { &self[block].preds[..1] } else { &self[block].preds }
     }
 
+    /// How often each value is used, up to 255. A mention in a state counts as many uses.
+    pub fn count_uses(&self) -> Vec<u8> {
+        let mut uses = vec![0u8; self.nodes.len()];
+        let mut seen = vec![false; self.states.len()];
+        for &value in self.blocks.iter().flat_map(|block| block.phis.iter().chain(&block.nodes)) {
+            self.args(value).iter().for_each(|arg| uses[arg.index()] = uses[arg.index()].saturating_add(1));
+            for state in
+                self.frames(self[value].state).take_while(|state| !std::mem::replace(&mut seen[state.index()], true))
+            {
+                self.state_values(state).for_each(|used| uses[used.index()] = u8::MAX);
+            }
+        }
+        uses
+    }
+
     pub fn is_back_edge(&self, from: BlockId, to: BlockId) -> bool {
         self[to].is_header && self[to].preds[0] != from
     }

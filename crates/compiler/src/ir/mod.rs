@@ -7,6 +7,7 @@
 mod analysis;
 mod op;
 mod print;
+pub mod vector;
 mod verify;
 
 use std::ops::{Index, IndexMut};
@@ -172,6 +173,7 @@ pub struct Graph {
     /// For each `Table`: the number of the successor for each index.
     pub tables: Vec<Vec<u16>>,
     pub shapes: Vec<Shape>,
+    pub vector_loops: Vec<vector::VectorLoop>,
     /// What the back end must know of each class that is a constant.
     pub classes: FxHashMap<ClassId, ClassInfo>,
     constants: FxHashMap<(Op, Type), Value>,
@@ -189,6 +191,7 @@ impl Graph {
             scopes: Vec::new(),
             tables: Vec::new(),
             shapes: Vec::new(),
+            vector_loops: Vec::new(),
             classes: FxHashMap::default(),
             constants: FxHashMap::with_capacity_and_hasher(size / 4, Default::default()),
         };

@@ -324,6 +324,8 @@ pub enum Op {
     CallHelper(Helper),
     /// (arguments..).
     CallLeaf(Leaf),
+    /// Runs this vector loop of the graph.
+    Vector(u32),
     /// (class, interface method): the method that is selected.
     FindMethod,
     /// (class).
@@ -400,6 +402,7 @@ impl Op {
             Load(access) => access.mode == Mode::Ordered && access.place != Place::Thread,
             Store(access) => !access.is_tracked(),
             CompareExchange(_) | Exchange(_) | FetchAdd(_) | Fence(_) | Pause | Initialise | MonitorEnter => true,
+            Vector(_) => true,
             CallLeaf(leaf) => leaf.writes(),
             _ => self.is_call(),
         }

@@ -158,7 +158,7 @@ impl Parser<'_, '_, '_> {
             return self.inline_or_call(method, call);
         };
         let outer = std::mem::take(&mut self.declined);
-        let result = intrinsic(self, intrinsics::Site::new(body, call));
+        let result = intrinsic(self, intrinsics::Site::new(method, body, call));
         let mut declined = std::mem::replace(&mut self.declined, outer);
         let mut results = Vec::new();
         match result {
@@ -174,7 +174,7 @@ impl Parser<'_, '_, '_> {
         self.b.merge_values(results)
     }
 
-    fn inline_or_call(&mut self, method: MethodId, call: Call) -> Value {
+    pub fn inline_or_call(&mut self, method: MethodId, call: Call) -> Value {
         self.try_inline(method, call).unwrap_or_else(|| self.call_entry(method, call))
     }
 

@@ -37,7 +37,8 @@ struct Analysis {
     numbers: FxHashMap<Value, usize>,
 }
 
-fn run(graph: &mut Graph, context: &mut Context) {
+fn run(graph: &mut Graph, context: &mut Context) -> bool {
+    let before = graph.shapes.len();
     for _ in 0..ROUNDS {
         let mut analysis = Analysis::new(graph, context);
         analysis.find_escapes(graph);
@@ -48,9 +49,10 @@ fn run(graph: &mut Graph, context: &mut Context) {
             (PRUNE.run)(graph, context);
         }
         if !may_go_on {
-            return;
+            break;
         }
     }
+    graph.shapes.len() > before
 }
 
 /// The offset that an access to the object in `args[0]` touches, if it is known.

@@ -16,7 +16,7 @@ pub const HOIST: Pass = Pass { name: "hoist", run };
 /// A block that runs in fewer of the iterations keeps its nodes.
 const OFTEN: f32 = 0.3;
 
-fn run(graph: &mut Graph, context: &mut Context) {
+fn run(graph: &mut Graph, context: &mut Context) -> bool {
     let loops = Loops::new(graph);
     for it in &loops.loops {
         if let Some(preheader) = Preheader::new(graph, it.header) {
@@ -26,6 +26,7 @@ fn run(graph: &mut Graph, context: &mut Context) {
             Hoister { preheader, loops: &loops, of: it, effects, may_guess, tested, in_bounds }.run();
         }
     }
+    !loops.loops.is_empty()
 }
 
 struct Hoister<'g> {

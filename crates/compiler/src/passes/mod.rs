@@ -1,5 +1,6 @@
 //! The passes between the front end and the back end, and which tier runs which.
 
+mod branches;
 mod counted;
 mod effects;
 mod escape;
@@ -8,16 +9,19 @@ mod preheader;
 mod prune;
 mod ranges;
 mod simplify;
+mod vectorise;
 
+use branches::BRANCHES;
 use escape::ESCAPE;
 use hoist::HOIST;
 use prune::PRUNE;
 use ranges::RANGES;
 use simplify::SIMPLIFY;
+use vectorise::VECTORISE;
 
 use crate::ir::Graph;
 use crate::vm::Facts;
-use crate::{Cpu, Tier};
+use crate::{Cpu, Observer, Stage, Tier};
 
 pub struct Context<'f, 'v, 'a> {
     pub facts: &'f mut Facts<'v, 'a>,
@@ -26,16 +30,28 @@ pub struct Context<'f, 'v, 'a> {
 
 pub struct Pass {
     pub name: &'static str,
-    pub run: fn(&mut Graph, &mut Context),
+    /// Returns whether it has left something for `simplify` to do.
+    run: fn(&mut Graph, &mut Context) -> bool,
 }
 
 /// The parser has already folded, numbered and inlined.
-const QUICK: &[Pass] = &[PRUNE];
+const QUICK: &[&[Pass]] = &[&[PRUNE]];
 
-/// The loop passes need `simplify` to have found what is invariant, and leave it their own nodes to fold. `ranges` comes
-/// last of them, because it removes the polls whose states the others use.
-const OPTIMISING: &[Pass] = &[PRUNE, ESCAPE, SIMPLIFY, PRUNE, ESCAPE, HOIST, RANGES, SIMPLIFY, PRUNE];
+/// Each group is followed by `simplify` and `prune` if one of its passes asks for that.
+///
+/// `escape` runs again because `simplify` forwards loads across loops and decides type tests. `ranges` follows `hoist`
+/// because it removes the polls whose states that uses, and `vectorise` needs the checks that both leave to be gone.
+const OPTIMISING: &[&[Pass]] = &[&[PRUNE, ESCAPE, BRANCHES], &[ESCAPE, HOIST, RANGES], &[VECTORISE]];
 
-pub fn for_tier(tier: Tier) -> &'static [Pass] {
-    if tier == Tier::Optimised { OPTIMISING } else { QUICK }
+pub fn run(graph: &mut Graph, context: &mut Context, tier: Tier, observer: &mut dyn Observer) {
+    let mut run = |pass: &Pass| {
+        let is_untidy = !observer.skips(pass.name) && (pass.run)(graph, context);
+        observer.inspect(Stage { pass: pass.name, graph });
+        is_untidy
+    };
+    for group in if tier == Tier::Optimised { OPTIMISING } else { QUICK } {
+        if group.iter().fold(false, |is_untidy, pass| run(pass) | is_untidy) {
+            [SIMPLIFY, PRUNE].iter().for_each(|pass| _ = run(pass));
+        }
+    }
 }

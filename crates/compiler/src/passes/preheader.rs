@@ -10,8 +10,8 @@ use crate::vm::MethodId;
 pub struct Preheader<'g> {
     pub graph: &'g mut Graph,
     block: BlockId,
-    /// The loop's state as it is entered.
-    state: StateId,
+    /// The loop's state as it is entered, if guards are to be added.
+    state: Option<StateId>,
     position: Position,
 }
 
@@ -23,7 +23,11 @@ impl<'g> Preheader<'g> {
             if graph[value].op == Op::Phi && graph[value].block == header { graph.arg(value, 0) } else { value }
         };
         let state = graph.map_state(poll.state.filter(|_| poll.op == Op::Poll)?, &initial);
-        Some(Self { block: graph[header].preds[0], state, position: graph[state].position, graph })
+        Some(Self { block: graph[header].preds[0], state: Some(state), position: graph[state].position, graph })
+    }
+
+    pub fn without_state(graph: &'g mut Graph, header: BlockId) -> Self {
+        Self { block: graph[header].preds[0], state: None, position: Position::default(), graph }
     }
 
     /// Whether no guard that was put here for this reason has failed.
@@ -43,7 +47,7 @@ impl<'g> Preheader<'g> {
     pub fn adopt_guard(&mut self, guard: Value, reason: Reason) {
         let node = &mut self.graph[guard];
         if let Op::Guard(cond, _) = node.op {
-            (node.op, node.state, node.origin) = (Op::Guard(cond, reason), Some(self.state), self.position);
+            (node.op, node.state, node.origin) = (Op::Guard(cond, reason), self.state, self.position);
         }
         self.adopt(guard);
     }

@@ -5,9 +5,10 @@ use crate::ir::{Graph, Value};
 
 pub const PRUNE: Pass = Pass { name: "prune", run };
 
-fn run(graph: &mut Graph, _: &mut Context) {
+fn run(graph: &mut Graph, _: &mut Context) -> bool {
     remove_trivial_phis(graph);
     remove_dead_nodes(graph);
+    false
 }
 
 fn remove_trivial_phis(graph: &mut Graph) {

@@ -21,7 +21,7 @@ const MOST_TRIPS_UNPOLLED: i64 = 4096;
 
 const BELOW: Cond = Cond { test: Test::Below, negated: false };
 
-fn run(graph: &mut Graph, context: &mut Context) {
+fn run(graph: &mut Graph, context: &mut Context) -> bool {
     let loops = Loops::new(graph);
     let dominators = Dominators::new(graph, &loops.order);
     for it in &loops.loops {
@@ -52,6 +52,7 @@ fn run(graph: &mut Graph, context: &mut Context) {
             }
         }
     }
+    !loops.loops.is_empty()
 }
 
 /// Whether the loop ends within a few thousand iterations, or within the length of an array.

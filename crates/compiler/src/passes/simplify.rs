@@ -5,6 +5,7 @@
 
 use smallvec::SmallVec;
 
+use super::branches;
 use super::effects::Effects;
 use super::{Context, Pass};
 use crate::build::{Builder, Condition, Decision, Edge};
@@ -15,6 +16,7 @@ pub const SIMPLIFY: Pass = Pass { name: "simplify", run };
 struct Copier<'o, 'f, 'v, 'a> {
     old: &'o Graph,
     b: Builder<'f, 'v, 'a>,
+    uses: Vec<u8>,
     values: Vec<Value>,
     states: Vec<Option<StateId>>,
     /// For each old block, the paths that have reached it, with their values for its phis.
@@ -23,13 +25,15 @@ struct Copier<'o, 'f, 'v, 'a> {
     headers: Vec<Option<BlockId>>,
 }
 
-fn run(graph: &mut Graph, context: &mut Context) {
+fn run(graph: &mut Graph, context: &mut Context) -> bool {
     let (old, loops) = (&*graph, Loops::new(graph));
     let mut b = Builder::new(context.facts, context.cpu, old.nodes.len());
     (b.graph.scopes, b.graph.tables, b.graph.shapes) = (old.scopes.clone(), old.tables.clone(), old.shapes.clone());
+    b.graph.vector_loops.clone_from(&old.vector_loops);
     let mut copier = Copier {
         old,
         b,
+        uses: old.count_uses(),
         values: vec![Value::NONE; old.nodes.len()],
         states: vec![None; old.states.len()],
         arrivals: old.blocks.iter().map(|_| Vec::new()).collect(),
@@ -44,6 +48,7 @@ fn run(graph: &mut Graph, context: &mut Context) {
         copier.b.end_loop(header, &[]);
     }
     *graph = copier.b.graph;
+    false
 }
 
 impl Copier<'_, '_, '_, '_> {
@@ -132,6 +137,9 @@ impl Copier<'_, '_, '_, '_> {
                 }
             }
             Op::Goto => self.goto(block),
+            Op::Branch(cond) if let Some(join) = branches::selection_join(old, block) => {
+                self.select(condition(cond), block, join)
+            }
             Op::Branch(cond) => {
                 let edges = self.b.branch(condition(cond), share(old[block].succs[0]).min(1.0));
                 old[block].succs.iter().zip(edges).for_each(|(&succ, edge)| self.arrive(succ, edge));
@@ -159,13 +167,47 @@ impl Copier<'_, '_, '_, '_> {
         self.arrivals[block.index()].extend(edge.map(|edge| (edge, SmallVec::new())));
     }
 
+    /// Runs both arms of a branch, and selects between their values.
+    fn select(&mut self, condition: Condition, block: BlockId, join: BlockId) {
+        let old = self.old;
+        let [if_true, if_false] = [0, 1].map(|arm| {
+            let arm = old[block].succs[arm];
+            for &value in old[arm].nodes.iter().filter(|&&value| old[value].op != Op::Goto) {
+                self.values[value.index()] = self.copy(value, arm);
+            }
+            self.phi_values(arm, join)
+        });
+        let values = if_true.into_iter().zip(if_false).map(|(a, b)| self.b.select(condition, a, b)).collect();
+        self.reach(join, values);
+    }
+
+    fn phi_values(&mut self, from: BlockId, to: BlockId) -> SmallVec<[Value; 4]> {
+        let (old, index) = (self.old, self.old.pred_index(to, from));
+        old[to].phis.iter().map(|&phi| self.value(old.arg(phi, index))).collect()
+    }
+
+    /// Ends the path at `block`; or at one of its successors, if its branch is decided on this path.
+    fn reach(&mut self, block: BlockId, values: SmallVec<[Value; 4]>) {
+        let old = self.old;
+        if let (true, Op::Branch(cond)) = (branches::is_threadable(old, block, &self.uses), old[old.last(block)].op) {
+            self.values[old[block].phis[0].index()] = values[0];
+            let args = self.values(old[old.last(block)].args);
+            if let decision @ (Decision::Always | Decision::Never) =
+                self.b.decide(Condition { cond, a: args[0], b: args[1] })
+            {
+                let edge = self.b.suspend();
+                return self.arrive(old[block].succs[usize::from(decision == Decision::Never)], edge);
+            }
+        }
+        self.arrivals[block.index()].extend(self.b.suspend().map(|edge| (edge, values)));
+    }
+
     fn goto(&mut self, from: BlockId) {
-        let (old, to) = (self.old, self.old[from].succs[0]);
-        let index = old.pred_index(to, from);
-        let values: SmallVec<[Value; 4]> = old[to].phis.iter().map(|&phi| self.value(old.arg(phi, index))).collect();
+        let to = self.old[from].succs[0];
+        let values = self.phi_values(from, to);
         match self.headers[to.index()].take() {
             Some(header) => self.b.end_loop(header, &values),
-            None => self.arrivals[to.index()].extend(self.b.suspend().map(|edge| (edge, values))),
+            None => self.reach(to, values),
         }
     }
 }

@@ -9,6 +9,17 @@ pub fn compare_floats(wide: bool) -> u32 {
     if wide { 0x66_000f2e } else { 0x0f2e }
 }
 
+/// The last byte of the opcode, scalar or packed.
+pub fn float_operation(op: Binary) -> u8 {
+    match op {
+        Binary::Add => 0x58,
+        Binary::Mul => 0x59,
+        Binary::Sub => 0x5c,
+        Binary::Div => 0x5e,
+        _ => unreachable!("{op:?} is for integers"),
+    }
+}
+
 const AND_BITS: u32 = 0x0f54;
 const OR_BITS: u32 = 0x0f56;
 const XOR_BITS: u32 = 0x0f57;
@@ -134,15 +145,10 @@ impl Emitter<'_> {
 
     pub(super) fn float_binary(&mut self, result: Value, op: Binary, a: Value, b: Value) -> Reg {
         let ((a, b), wide) = (self.ordered(op, a, b), self.graph[result].ty.is_wide());
-        let opcode = match op {
-            Binary::Add => 0x58,
-            Binary::Mul => 0x59,
-            Binary::Sub => 0x5c,
-            Binary::Div => 0x5e,
-            Binary::Min | Binary::Max => return self.float_extreme(result, op == Binary::Min, a, b, wide),
-            _ => unreachable!("{op:?} is for integers"),
-        };
-        self.two_address(result, a, b, scalar(opcode, wide), false)
+        if matches!(op, Binary::Min | Binary::Max) {
+            return self.float_extreme(result, op == Binary::Min, a, b, wide);
+        }
+        self.two_address(result, a, b, scalar(float_operation(op), wide), false)
     }
 
     /// Java orders the zeros and propagates NaN. The processor does neither.

@@ -357,15 +357,18 @@ impl Assembler {
 
     /// The VEX form of a 128-bit or scalar instruction.
     pub fn vex(&mut self, opcode: Opcode, wide: bool, reg: Reg, second: Reg, rm: impl Into<Rm>) {
-        let ([prefix, _, escape, last], rm) = (opcode.to_be_bytes(), rm.into());
+        self.encode_vex(opcode, u8::from(wide) << 7, reg, second, rm.into());
+    }
+
+    pub fn vex256(&mut self, opcode: Opcode, reg: Reg, second: Reg, rm: impl Into<Rm>) {
+        self.encode_vex(opcode, 4, reg, second, rm.into());
+    }
+
+    fn encode_vex(&mut self, opcode: Opcode, size: u8, reg: Reg, second: Reg, rm: Rm) {
+        let [prefix, _, escape, last] = opcode.to_be_bytes();
         let prefix = [0, 0x66, 0xf3, 0xf2].iter().position(|&it| it == prefix).unwrap_or(0) as u8;
         let map = [0x0f, 0x38, 0x3a].iter().position(|&it| it == escape).unwrap_or(0) as u8 + 1;
-        self.bytes(&[
-            0xc4,
-            !Self::extension(reg.0, rm) << 5 | map,
-            u8::from(wide) << 7 | (!second.0 & 15) << 3 | prefix,
-            last,
-        ]);
+        self.bytes(&[0xc4, !Self::extension(reg.0, rm) << 5 | map, size | (!second.0 & 15) << 3 | prefix, last]);
         self.operands(reg.0, rm);
     }
 

@@ -17,9 +17,10 @@ pub struct Lowered {
 pub fn lower(graph: &mut Graph) -> Lowered {
     let mut lowered = Lowered { fused: vec![false; graph.nodes.len()], null_checks: FxHashMap::default() };
     drop_leaf_poll(graph);
-    let uses = count_uses(graph);
+    let uses = graph.count_uses();
     for block in (0..graph.blocks.len() as u32).map(BlockId) {
         let mut nodes = std::mem::take(&mut graph[block].nodes);
+        drop_zero_stores(graph, &mut nodes);
         let mut kept = 0;
         for index in 0..nodes.len() {
             let (value, rest) = (nodes[index], &nodes[index + 1..]);
@@ -51,19 +52,26 @@ fn drop_leaf_poll(graph: &mut Graph) {
     }
 }
 
-/// A mention in a state counts as many uses.
-fn count_uses(graph: &Graph) -> Vec<u8> {
-    let mut uses = vec![0u8; graph.nodes.len()];
-    let mut seen = vec![false; graph.states.len()];
-    for &value in graph.blocks.iter().flat_map(|block| block.phis.iter().chain(&block.nodes)) {
-        graph.args(value).iter().for_each(|arg| uses[arg.index()] = uses[arg.index()].saturating_add(1));
-        for state in
-            graph.frames(graph[value].state).take_while(|state| !std::mem::replace(&mut seen[state.index()], true))
-        {
-            graph.state_values(state).for_each(|used| uses[used.index()] = u8::MAX);
+/// A new object is already zero.
+fn drop_zero_stores(graph: &Graph, nodes: &mut Vec<Value>) {
+    let (mut newest, mut written) = (Value::NONE, Vec::new());
+    nodes.retain(|&node| {
+        match (graph[node].op, graph.args(node)) {
+            (Op::New { .. }, _) => {
+                newest = node;
+                written.clear();
+            }
+            (Op::Store(access), &[object, value]) if access.place == Place::Field && access.is_tracked() => {
+                if object == newest && graph.bits(value) == Some(0) && !written.contains(&access.offset) {
+                    return false;
+                }
+                written.push(access.offset);
+            }
+            (op, _) if op.changes_any_memory() => newest = Value::NONE,
+            _ => {}
         }
-    }
-    uses
+        true
+    });
 }
 
 /// If `guard` is a null check: the access among the `following` nodes that can stand in for it.

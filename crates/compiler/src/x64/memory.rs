@@ -116,6 +116,7 @@ impl Emitter<'_> {
             Place::Field if args[0] == self.newest => return,
             Place::Field => {
                 let object = self.register(args[0]);
+                self.newest = args[0];
                 self.asm.mov(false, SCRATCH, object);
                 self.asm.shift_right(false, SCRATCH, CARD_SHIFT);
             }

@@ -10,6 +10,7 @@ mod lower;
 mod memory;
 mod registers;
 mod sites;
+mod vector;
 
 use asm::{Alu, Assembler, Imm, Label, RAX, RSP, Reg, SCRATCH, Section};
 use dewar_layout::code_info::{CodeInfo, OnException};
@@ -55,7 +56,7 @@ struct Emitter<'g> {
     last_trap: Option<(StateId, u32)>,
     /// The access that the next instruction makes.
     faulting: Option<Value>,
-    /// An object allocated since the last safepoint. Stores to it need no barrier.
+    /// An object that was allocated, or whose card was marked, since the last safepoint. Stores to it need no barrier.
     newest: Value,
 }
 
@@ -248,6 +249,7 @@ impl Emitter<'_> {
             Op::NewArray(kind) => return Some(self.allocate_array(value, kind, args[0], args[1])),
             Op::FindMethod => return Some(self.find_method(value, args[0], args[1])),
             Op::Caught => return Some(self.caught(value)),
+            Op::Vector(index) => return self.vector_loop(value, &graph.vector_loops[index as usize], args),
             Op::Call => return self.call(value, args),
             Op::CallHelper(helper) => return self.call_helper(value, helper, args),
             Op::CallLeaf(leaf) => return self.call_leaf(value, leaf, args),

@@ -97,7 +97,7 @@ impl<'s> Rebuilt<'s> {
     fn read(cx: &Cx<'s>, frame: CompiledFrame, info: FrameInfo, may_collect: bool) -> Self {
         let at = frame.code.activation(info.position);
         let mut slots = vec![Held::Bits(0); usize::from(at.method.header.max_locals) + info.stack_depth as usize];
-        let kinds = may_collect.then(|| at.method.frame_maps().at(at.bci, &|_| 0)).unwrap_or_default();
+        let kinds = if may_collect { at.method.frame_maps().at(at.bci, &|_| 0) } else { Default::default() };
         let kinds: Vec<_> = kinds.locals.into_iter().chain(kinds.stack).collect();
         for (slot, location) in info.values {
             slots[slot as usize] = Held::read(cx, frame, location, kinds.get(slot as usize) == Some(&SlotKind::Ref));

@@ -1,8 +1,9 @@
 //! What happens when compiled code calls the runtime: slow paths, exceptions and traps.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use dewar_classfile::{Instruction, op};
+use dewar_compiler::Tier;
 use dewar_layout::code_info::{OnException, Reason, SiteKind};
 use dewar_layout::linkage::Helper;
 use dewar_layout::{MetaOffset, Ref};
@@ -88,6 +89,9 @@ fn help(cx: &mut Cx, helper: Helper) -> Throws<u64> {
     if !matches!(helper, Helper::MonitorExit | Helper::IsSubtype) {
         stress(thread);
     }
+    if let Some(exception) = bare_exception(cx, helper) {
+        return Err(cx.throw(exception));
+    }
     let object = match helper {
         Helper::Poll => {
             cx.poll();
@@ -143,6 +147,32 @@ fn help(cx: &mut Cx, helper: Helper) -> Throws<u64> {
         Helper::ThrowNegativeSize => return cx.array_length(args.int(0)).map(|_| 0),
     };
     Ok(cx.raw(object).0.into())
+}
+
+/// `-XX:+OmitStackTraceInFastThrow`: once a site in optimised code has thrown often, an exception whose constructor has
+/// not run, and which so has neither message nor trace.
+fn bare_exception<'s>(cx: &mut Cx<'s>, helper: Helper) -> Option<Handle<'s>> {
+    const OFTEN: u32 = 2000;
+    /// Sites that collide share a count: it is that of the last to throw.
+    static SITES: [(AtomicUsize, AtomicU32); 64] = [const { (AtomicUsize::new(0), AtomicU32::new(0)) }; _];
+    let class = match helper {
+        Helper::ThrowNull => "java/lang/NullPointerException",
+        Helper::ThrowBounds => "java/lang/ArrayIndexOutOfBoundsException",
+        Helper::ThrowCast => "java/lang/ClassCastException",
+        Helper::ThrowArrayStore => "java/lang/ArrayStoreException",
+        Helper::ThrowDivideByZero => "java/lang/ArithmeticException",
+        _ => return None,
+    };
+    let frame = newest(cx.thread());
+    let address = frame.code.start + frame.site.pc as usize;
+    let (site, count) = &SITES[address % SITES.len()];
+    if site.swap(address, Ordering::Relaxed) != address {
+        count.store(0, Ordering::Relaxed);
+    }
+    let may_omit = frame.code.tier == Tier::Optimised as u8 && vm().options.flags.omit_stack_trace_in_fast_throw;
+    let class = super::oracle::boot_class(class)
+        .filter(|class| may_omit && count.fetch_add(1, Ordering::Relaxed) >= OFTEN && class.is_initialised())?;
+    cx.allocate(class).inspect_err(|_| cx.clear_exception()).ok()
 }
 
 fn find_method(cx: &mut Cx, class: &'static Class, key: &'static Method) -> Throws<u64> {

@@ -82,7 +82,7 @@ fn loaded(user: &Class, descriptor: &[u8]) -> Option<&'static Class> {
     find_loaded(user.loader(), descriptor::class_name(descriptor)?)
 }
 
-fn boot_class(name: &str) -> Option<&'static Class> {
+pub fn boot_class(name: &str) -> Option<&'static Class> {
     find_loaded(globals().boot_loader(), name.as_bytes())
 }
 

@@ -77,7 +77,13 @@ fn forget_jobs(dead: &Condemned) {
 
 pub fn detect_cpu() -> Cpu {
     use std::arch::is_x86_feature_detected as has;
-    Cpu { bmi: has!("bmi1") && has!("bmi2") && has!("lzcnt"), fma: has!("fma") }
+    let level = vm().options.flags.use_avx;
+    Cpu {
+        bmi: level >= 1 && has!("bmi1") && has!("bmi2") && has!("lzcnt"),
+        fma: level >= 1 && has!("fma"),
+        avx2: level >= 2 && has!("avx2"),
+        aes: has!("aes") && has!("pclmulqdq"),
+    }
 }
 
 impl Job {

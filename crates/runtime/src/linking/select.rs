@@ -43,7 +43,9 @@ impl Lookup {
         let _guard = LOCK.lock();
         let mut table = Self::of(class);
         let used = || table.0.iter().map(|entry| entry.load(Ordering::Relaxed)).filter(|&entry| entry != 0);
-        if (used().count() + 1) * 2 > table.0.len() {
+        // Compiled code tries only the first entry inline, so a collision is worth some room.
+        let (count, home) = (used().count() + 1, &table.0[(key.0 as u32 as usize / ENTRY) & (table.0.len() - 1)]);
+        if count * 2 > table.0.len() || home.load(Ordering::Relaxed) != 0 && count * 8 > table.0.len() {
             let larger = Self(class.loader().arena.alloc_with((table.0.len() * 2).max(4), |_| AtomicU64::new(0)));
             used().for_each(|entry| larger.entry(entry as u32).store(entry, Ordering::Relaxed));
             let (start, mask) = (Meta::of(&larger.0[0]).offset().0 as u32, (larger.0.len() - 1) * ENTRY);

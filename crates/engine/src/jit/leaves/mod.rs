@@ -1,20 +1,23 @@
 //! The functions that compiled code calls directly. See [`Leaf`].
 //!
-//! The compiler has checked that each range lies within its array, and none of these reaches a safepoint, so no object
+//! Each range has been checked to lie within its array, by the compiler or here, and none of these reaches a safepoint, so no object
 //! moves meanwhile. That is the safety argument for all of them.
+
+mod crypto;
+mod numbers;
 
 use std::mem::offset_of;
 
 use dewar_layout::Ref;
 use dewar_layout::class::ShapeKind;
 use dewar_layout::linkage::Leaf;
-use dewar_layout::object::ARRAY_LENGTH_OFFSET;
+use dewar_layout::object::{ARRAY_LENGTH_OFFSET, array_base};
 use dewar_runtime::{Class, Meta};
 use rustix::time::{ClockId, clock_gettime};
 
 pub fn all() -> Vec<(Leaf, usize)> {
     macro_rules! table {
-        ($($leaf:ident => $function:ident,)*) => {{
+        ($($leaf:ident => $function:path,)*) => {{
             // Refuses to compile unless the table is complete.
             let _ = |leaf: Leaf| match leaf { $(Leaf::$leaf)|* => () };
             vec![$((Leaf::$leaf, $function as *const () as usize)),*]
@@ -33,13 +36,33 @@ pub fn all() -> Vec<(Leaf, usize)> {
         Compress => compress,
         HashBytes => hash_bytes,
         NanoTime => nano_time,
+        Sha1 => crypto::sha1,
+        Sha256 => crypto::sha256,
+        Sha512 => crypto::sha512,
+        AesEncrypt => crypto::aes_encrypt,
+        AesDecrypt => crypto::aes_decrypt,
+        AesCounter => crypto::aes_counter,
+        Ghash => crypto::ghash,
+        Multiply => numbers::multiply,
+        Square => numbers::square,
+        MontgomeryMultiply => numbers::montgomery_multiply,
+        MontgomerySquare => numbers::montgomery_square,
     }
 }
+
+/// The offset of a field of a boot class that is loaded, if this JDK has the field.
+macro_rules! offset {
+    ($class:expr, $name:literal) => {{
+        static OFFSET: std::sync::OnceLock<Option<u32>> = std::sync::OnceLock::new();
+        *OFFSET.get_or_init(|| Some($crate::jit::oracle::boot_class($class)?.field_named($name.as_bytes())?.offset))
+    }};
+}
+use offset;
 
 /// An object that compiled code has passed; null stands for address 0.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Base(Ref);
+pub struct Base(Ref);
 
 impl Base {
     fn at(self, offset: usize) -> usize {
@@ -52,8 +75,22 @@ impl Base {
     }
 
     fn slice_mut<T>(self, offset: usize, count: usize) -> &'static mut [T] {
-        // SAFETY: see the module's comment. Callers write to an array of another type than the one that they read.
+        // SAFETY: see the module's comment. No caller keeps two slices of one array.
         unsafe { std::slice::from_raw_parts_mut(self.at(offset) as *mut T, count) }
+    }
+
+    fn field<T>(self, offset: u32) -> &'static mut T {
+        &mut self.slice_mut(offset as usize, 1)[0]
+    }
+
+    /// All the elements of an array of `T`, unless it is null.
+    fn all<T>(self) -> Option<&'static mut [T]> {
+        let length = (!self.0.is_null()).then(|| *self.field::<u32>(ARRAY_LENGTH_OFFSET))?;
+        Some(self.slice_mut(array_base(size_of::<T>().ilog2()) as usize, length as usize))
+    }
+
+    fn range<T>(self, start: i32, count: i32) -> Option<&'static mut [T]> {
+        self.all()?.get_mut(usize::try_from(start).ok()?..)?.get_mut(..usize::try_from(count).ok()?)
     }
 
     fn class(self) -> &'static Class {

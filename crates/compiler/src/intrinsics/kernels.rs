@@ -1,0 +1,60 @@
+//! Digests, ciphers and big numbers. Each is a function of the VM that takes the method's own arguments, checks them, and
+//! answers 0, having changed nothing, if the Java code must do the work.
+
+use dewar_layout::linkage::Leaf;
+
+use super::{Intrinsic, Site};
+use crate::ir::{Op, Type, Value};
+use crate::parse::Parser;
+
+struct Kernel {
+    class: &'static [u8],
+    name: &'static [u8],
+    descriptor: &'static [u8],
+    leaf: Leaf,
+    /// The argument that the method returns.
+    result: Option<usize>,
+}
+
+const fn kernel(
+    class: &'static str,
+    name: &'static str,
+    descriptor: &'static str,
+    leaf: Leaf,
+    result: Option<usize>,
+) -> Kernel {
+    Kernel { class: class.as_bytes(), name: name.as_bytes(), descriptor: descriptor.as_bytes(), leaf, result }
+}
+
+const AES: &str = "com/sun/crypto/provider/AESCrypt";
+const BIG: &str = "java/math/BigInteger";
+
+const KERNELS: [Kernel; 11] = [
+    kernel("sun/security/provider/SHA", "implCompress0", "([BI)V", Leaf::Sha1, None),
+    kernel("sun/security/provider/SHA2", "implCompress0", "([BI)V", Leaf::Sha256, None),
+    kernel("sun/security/provider/SHA5", "implCompress0", "([BI)V", Leaf::Sha512, None),
+    kernel(AES, "implEncryptBlock", "([BI[BI)V", Leaf::AesEncrypt, None),
+    kernel(AES, "implDecryptBlock", "([BI[BI)V", Leaf::AesDecrypt, None),
+    kernel("com/sun/crypto/provider/CounterMode", "implCrypt", "([BII[BI)I", Leaf::AesCounter, Some(3)),
+    kernel("com/sun/crypto/provider/GHASH", "processBlocks", "([BII[J[J)V", Leaf::Ghash, None),
+    kernel(BIG, "implMultiplyToLen", "([II[II[I)[I", Leaf::Multiply, Some(4)),
+    kernel(BIG, "implSquareToLen", "([II[II)[I", Leaf::Square, Some(2)),
+    kernel(BIG, "implMontgomeryMultiply", "([I[I[IIJ[I)[I", Leaf::MontgomeryMultiply, Some(5)),
+    kernel(BIG, "implMontgomerySquare", "([I[IIJ[I)[I", Leaf::MontgomerySquare, Some(4)),
+];
+
+pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
+    KERNELS.iter().any(|kernel| kernel.name == name && kernel.class == class).then_some(call)
+}
+
+fn call(p: &mut Parser, site: Site) -> Option<Value> {
+    let kernel =
+        KERNELS.iter().find(|it| (it.class, it.name, it.descriptor) == (site.class, site.name, site.descriptor))?;
+    if matches!(kernel.leaf, Leaf::AesEncrypt | Leaf::AesDecrypt | Leaf::AesCounter | Leaf::Ghash) && !p.b.cpu.aes {
+        return None;
+    }
+    let done = p.b.append(Op::CallLeaf(kernel.leaf), Type::Int, &site.args, None);
+    let has_declined = p.b.is_zero(done);
+    p.prefer(!has_declined);
+    Some(kernel.result.map_or(Value::NONE, |index| site.args[index]))
+}
