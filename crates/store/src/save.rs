@@ -1,10 +1,11 @@
 //! Writing what a run has learnt, and merging a program's packs so that they stay few and hold only what is used.
 
-use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashSet;
 
 use crate::pack::{self, Entry};
 use crate::{Store, Window, directory, maintenance};
@@ -51,7 +52,7 @@ impl Store {
 
     fn write_pending(&self, directory: &Path, mut room: usize) -> io::Result<()> {
         let pending = std::mem::take(&mut self.journal.lock().pending);
-        let mut seen = HashSet::new();
+        let mut seen = FxHashSet::default();
         let entries = pending.iter().rev().filter(|entry| seen.insert(entry.0));
         let mut entries: Vec<_> =
             entries.map(|&(key, ref bytes, proven)| Entry { key, bytes, age: 0, proven }).collect();
@@ -83,17 +84,23 @@ impl Store {
         }
         let (used, found) = {
             let journal = self.journal.lock();
-            (journal.used.clone(), journal.found.iter().copied().collect::<HashSet<_>>())
+            (journal.used.clone(), journal.found.iter().copied().collect::<FxHashSet<_>>())
         };
         let step = u8::from(!std::mem::replace(has_aged, true));
-        let mut seen = HashSet::new();
+        let mut seen = FxHashSet::default();
         let entries = packs.iter().flat_map(|pack| pack.entries().flatten()).filter(|entry| seen.insert(entry.key));
         let aged = entries.map(|entry| match used.contains_key(&entry.key) {
             true => Entry { age: 0, proven: entry.proven || found.contains(&entry.key), ..entry },
             false => Entry { age: entry.age.saturating_add(step), ..entry },
         });
-        let mut kept: Vec<_> =
-            aged.filter(|entry| entry.age <= if entry.proven { PROVEN_LIFE } else { UNPROVEN_LIFE }).collect();
+        let (mut kept, dropped): (Vec<_>, Vec<_>) =
+            aged.partition(|entry| entry.age <= if entry.proven { PROVEN_LIFE } else { UNPROVEN_LIFE });
+        let mut journal = self.journal.lock();
+        let (wanted, dropped): (Vec<_>, Vec<_>) =
+            dropped.into_iter().partition(|entry| journal.used.contains_key(&entry.key));
+        journal.dropped.extend(dropped.iter().map(|entry| entry.key));
+        drop(journal);
+        kept.extend(wanted);
         kept.sort_by_key(|entry| used.get(&entry.key).copied().unwrap_or(usize::MAX));
         (self.config.log)(format_args!("merging {} packs into one of {} entries", packs.len(), kept.len()));
         pack::write(directory, &kept)?;

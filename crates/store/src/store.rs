@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::directory::{self, Draft};
 use crate::image::Image;
@@ -43,6 +43,8 @@ pub(crate) struct Journal {
     pub pending: Vec<(Key, Vec<u8>, bool)>,
     /// The entries that came from packs.
     pub found: Vec<Key>,
+    /// The entries that this run's merges have left out. It can still read them, and may yet want them.
+    pub dropped: FxHashSet<Key>,
     pub has_changed: bool,
 }
 
@@ -161,6 +163,9 @@ impl Store {
         let (bytes, mut journal) = (entry?.bytes, self.journal.lock());
         if journal.note_use(key) {
             journal.found.push(key);
+            if journal.dropped.remove(&key) {
+                journal.pending.push((key, bytes.to_vec(), true));
+            }
         }
         Some(bytes)
     }

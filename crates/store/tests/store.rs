@@ -119,3 +119,21 @@ fn sealed_text_needs_its_secret() {
     assert_eq!(unseal(&[1; 32], &sealed).unwrap(), b"the password");
     assert_ne!(unseal(&[2; 32], &sealed).unwrap(), b"the password");
 }
+
+#[test]
+fn an_entry_that_each_run_wants_only_after_its_merges_stays() {
+    let root = fresh("late");
+    for run in 0..30 {
+        let store = open(&root, "one");
+        store.get(key("early"));
+        for save in 0..6 {
+            store.put(key(format!("{run} {save}")), vec![0]);
+            store.save(None);
+        }
+        assert_eq!(store.get(key("late")).is_some(), run > 0);
+        if run == 0 {
+            store.put(key("late"), vec![1]);
+        }
+        store.save(None);
+    }
+}

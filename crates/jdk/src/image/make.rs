@@ -6,6 +6,7 @@ use std::fs::File;
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use dewar_classfile::tag;
 use dewar_engine::interpreter::quicken_ahead;
 use dewar_heap::Kind;
 use dewar_home::Home;
@@ -13,6 +14,7 @@ use dewar_layout::class::state;
 use dewar_options::VmOptions;
 use dewar_runtime::classes::{link, load};
 use dewar_runtime::frames::Arguments;
+use dewar_runtime::linking::{dynamic, resolve};
 use dewar_runtime::memory::table::hash_bytes;
 use dewar_runtime::threads::java::{self, Status};
 use dewar_runtime::{
@@ -75,6 +77,17 @@ pub fn note_thread_start(cx: &Cx, thread: Handle) {
     THREADS.lock().push(Root::new(cx, Some(thread)));
 }
 
+/// Links a class's calls of method handles and variable handles, each of which takes the JDK a while.
+fn link_invokers(cx: &mut Cx, class: &'static Class) -> Throws<()> {
+    for index in (1..class.file().constant_count()).filter(|&index| class.file().tag(index) == tag::METHOD) {
+        let member = class.file().member_ref(index);
+        if globals().boot_loader().find(member.class).is_some_and(|named| dynamic::is_invoker(named, member.name)) {
+            resolve::method(cx, class, index)?;
+        }
+    }
+    Ok(())
+}
+
 /// Loads what the JDK's own list says that most programs need, and initialises some of it.
 fn warm_up(cx: &mut Cx) -> Throws<()> {
     let list = std::fs::read(boot::home().libraries().join("classlist")).unwrap_or_default();
@@ -88,6 +101,9 @@ fn warm_up(cx: &mut Cx) -> Throws<()> {
         if load::find(cx, globals().boot_loader(), name.as_bytes())?.is_some() {
             boot::initialise(cx, &[name])?;
         }
+    }
+    for class in Vec::from_iter(globals().boot_loader().classes()) {
+        link_invokers(&mut cx.scope(), class)?;
     }
     let linked = globals().boot_loader().classes().filter(|class| class.state() != state::LOADED);
     let is_spent = |method: &&Method| method.name() == b"<clinit>" && method.class().is_initialised();
