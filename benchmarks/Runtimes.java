@@ -80,7 +80,7 @@ public class Runtimes implements Cloneable {
         time("clock", i -> System.currentTimeMillis());
         time("notify", i -> { synchronized (original) { original.notifyAll(); } return 0; });
         time("holds-lock", i -> Thread.holdsLock(original) ? 1 : 0);
-        time("jni", i -> { crc.update(i); return 0; });
+        time("jni", i -> { adler.update(i); return 0; });
         time("sin", i -> (long) Math.sin(i + 0.5));
         time("tan", i -> (long) Math.tan(i + 0.5));
         time("exp", i -> (long) Math.exp(i / 64d));

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::sync::atomic::Ordering;
 
 use dewar_classfile::{BasicType, descriptor, mutf8};
+use dewar_runtime::classes::method::NativeSignature;
 use dewar_runtime::frames::{Arguments, argument_slots};
 use dewar_runtime::{Cx, Method, Throws, Value, args, method, strings, throw, vm};
 
@@ -25,7 +26,8 @@ pub fn call(cx: &mut Cx, method: &'static Method, arguments: Arguments) -> Throw
     if image::is_making() {
         image::note_native_call(method, arguments);
     }
-    call_jni(cx, method, function, arguments)
+    let describe = || NativeSignature { arguments: argument_slots(method).collect(), result: method.return_type() };
+    call_jni(cx, method, function, state.jni_signature.get_or_init(describe), arguments)
 }
 
 /// A name as it stands in a C function's (the JNI specification, "Resolving Native Method Names").
@@ -146,7 +148,7 @@ impl CallArguments {
     }
 }
 
-fn call_jni(cx: &mut Cx, method: &'static Method, function: usize, arguments: Arguments) -> Throws<u64> {
+fn call_jni(cx: &mut Cx, method: &'static Method, function: usize, signature: &NativeSignature, arguments: Arguments) -> Throws<u64> {
     let thread = cx.thread();
     let outer_locals = thread.jni_first_local.replace(thread.handles.mark());
     let mut call = CallArguments::default();
@@ -158,7 +160,7 @@ fn call_jni(cx: &mut Cx, method: &'static Method, function: usize, arguments: Ar
     if method.is_static() {
         call.push(local(cx.raw(method.class().mirror(cx))), false);
     }
-    for (kind, slot) in argument_slots(method) {
+    for &(kind, slot) in &signature.arguments {
         let bits = arguments.bits(slot);
         let bits = if kind == BasicType::Reference { local(dewar_runtime::Ref(bits as u32)) } else { bits };
         call.push(bits, matches!(kind, BasicType::Float | BasicType::Double));
@@ -169,7 +171,7 @@ fn call_jni(cx: &mut Cx, method: &'static Method, function: usize, arguments: Ar
     });
     thread.jni_first_local.set(outer_locals);
     cx.check()?;
-    Ok(match method.return_type() {
+    Ok(match signature.result {
         BasicType::Float | BasicType::Double => vector.to_bits(),
         // SAFETY: the same promise: the result is null or a JNI reference.
         BasicType::Reference => unsafe { (general as Object).as_ref() }.map_or(0, |slot| slot.get().0.into()),

@@ -212,6 +212,7 @@ impl CodeInfo {
     }
 
     /// `innermost`, and then the calls through which it was inlined.
+    #[inline]
     pub fn positions(&self, innermost: Position) -> impl Iterator<Item = Position> {
         std::iter::successors(Some(innermost), |at| (at.scope != 0).then(|| self.scopes[usize::from(at.scope)].caller))
     }

@@ -94,6 +94,20 @@ pub enum Leaf {
     Square,
     MontgomeryMultiply,
     MontgomerySquare,
+    // These take the same, and answer with its result or `DECLINED`.
+    Crc32Byte,
+    Crc32,
+    Crc32c,
+    Adler32,
+    FindLatin1,
+    FindChar,
+    HashElements,
+    Base64Encode,
+    Base64Decode,
+    InflateToUtf16,
+    CopyUtf16,
+    CompressChars,
+    CompressUtf16,
 }
 
 impl Helper {
@@ -131,11 +145,15 @@ impl Stub {
     }
 }
 
+/// What a [`Leaf`] that stands for a method answers to leave the call to it. No `int` has this value.
+pub const DECLINED: i64 = i64::MIN;
+
 impl Leaf {
     /// Whether it changes the heap.
     pub const fn writes(self) -> bool {
         use Leaf::*;
         !matches!(self, FloatRemainder | DoubleRemainder | Mismatch | CountPositives | FindByte | HashBytes | NanoTime)
+            && !matches!(self, Crc32Byte | Crc32 | Crc32c | Adler32 | FindLatin1 | FindChar | HashElements)
     }
 
     /// The `MetaOffset` of the word that holds the function's address.

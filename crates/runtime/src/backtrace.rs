@@ -10,6 +10,7 @@ use crate::frames::{self, Activation};
 use crate::{Cx, Handle, Loader, Meta, Method, Throws, class, field, vm};
 
 /// The frames that a stack trace shows.
+#[inline]
 pub fn is_shown(frame: &Activation) -> bool {
     !frame.method.has(hint::HIDDEN)
 }
@@ -56,26 +57,31 @@ pub fn starts_hidden(cx: &Cx, backtrace: Handle) -> bool {
 /// `Throwable.fillInStackTrace`. If the heap is full, the exception goes without.
 pub fn fill(cx: &mut Cx, exception: Handle) {
     let class = exception.class(cx);
-    let is_own =
-        |frame: &Activation, name: &[u8]| frame.method.name() == name && class.is_subtype_of(frame.method.class());
-    let frames = frames::activations(cx.thread()).skip_while(|frame| is_own(frame, b"fillInStackTrace"));
-    set(cx, exception, frames.skip_while(|frame| is_own(frame, b"<init>")));
+    let mut frames = frames::activations(cx.thread());
+    let mut top = frames.next();
+    for name in [&b"fillInStackTrace"[..], b"<init>"] {
+        while top.is_some_and(|frame| class.is_subtype_of(frame.method.class()) && frame.method.name() == name) {
+            top = frames.next();
+        }
+    }
+    set(cx, exception, top, frames);
 }
 
-/// Gives an exception the trace of these frames, newest first.
-pub fn set(cx: &mut Cx, exception: Handle, frames: impl Iterator<Item = Activation>) {
-    let mut frames = frames.peekable();
-    let starts_hidden = frames.peek().is_some_and(|frame| !is_shown(frame));
-    let mut words = Vec::with_capacity(128);
-    let frames = frames.filter(is_shown).take(depth_limit());
-    let mut loaders = Vec::new();
-    frames.for_each(|frame| {
-        words.extend([Meta::of(frame.method).offset().0, frame.bci as i32]);
-        let loader = frame.method.class().loader();
-        if loader.is_mortal() && !loaders.contains(&loader) {
-            loaders.push(loader);
+/// Gives an exception the trace of the frame that made it and of that frame's callers.
+pub fn set(cx: &mut Cx, exception: Handle, top: Option<Activation>, mut callers: impl Iterator<Item = Activation>) {
+    let starts_hidden = top.is_some_and(|frame| !is_shown(&frame));
+    let (mut words, mut loaders) = (Vec::with_capacity(128), Vec::new());
+    let (mut next, limit) = (top, depth_limit());
+    while let Some(frame) = next.filter(|_| words.len() / 2 < limit) {
+        if is_shown(&frame) {
+            words.extend_from_slice(&[Meta::of(frame.method).offset().0, frame.bci as i32]);
+            let loader = frame.method.class().loader();
+            if loader.is_mortal() && !loaders.contains(&loader) {
+                loaders.push(loader);
+            }
         }
-    });
+        next = callers.next();
+    }
     words.extend(starts_hidden.then_some(0));
     let Ok(backtrace) = pack(cx, &words, &loaders) else { return cx.clear_exception() };
     exception.set_ref(cx, field!("java/lang/Throwable", "backtrace": Ref), backtrace);

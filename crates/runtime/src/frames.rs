@@ -5,20 +5,23 @@
 
 use dewar_classfile::flow::{FrameMaps, FrameState, SlotKind};
 use dewar_classfile::{BasicType, descriptor};
+use dewar_layout::code_info::Position;
 use dewar_layout::x64::{call_frame, interpreter_frame as layout};
 use dewar_layout::{MetaOffset, RefSlot};
 
-use crate::code::CompiledFrame;
+use crate::code::{CompiledFrame, Installed};
 use crate::{Cx, Handle, Meta, Method, Thread, Value, vm};
 
 const SLOT: usize = 8;
 
 /// A word of a stack that is not changing.
+#[inline]
 pub fn word(address: usize) -> usize {
     // SAFETY: the walker reads only slots of live frames, of this thread or of a stopped one.
     unsafe { *(address as *const usize) }
 }
 
+#[inline]
 fn at(fp: usize, offset: i32) -> usize {
     fp.wrapping_add_signed(offset as isize)
 }
@@ -208,15 +211,33 @@ impl Frame {
 
     /// The methods that run in this frame, innermost first. A call that failed before it began is none.
     pub fn activations(self) -> impl Iterator<Item = Activation> {
-        let (interpreted, compiled) = match self {
+        let (innermost, mut outer) = self.innermost();
+        innermost.into_iter().chain(std::iter::from_fn(move || next_inlined(&mut outer)))
+    }
+
+    #[inline]
+    fn innermost(self) -> (Option<Activation>, Inlined) {
+        match self {
             Self::Interpreted(frame) => {
                 let method = frame.method();
                 (frame.bci().or(method.runs_natively().then_some(0)).map(|bci| Activation { method, bci }), None)
             }
-            Self::Compiled(frame) => (None, Some(frame.activations())),
-        };
-        interpreted.into_iter().chain(compiled.into_iter().flatten())
+            Self::Compiled(frame) => {
+                let mut rest = Some((frame.code, frame.site.position));
+                (next_inlined(&mut rest), rest)
+            }
+        }
     }
+}
+
+/// The next of the methods that run in a compiled frame.
+type Inlined = Option<(&'static Installed, Position)>;
+
+#[inline]
+fn next_inlined(rest: &mut Inlined) -> Option<Activation> {
+    let (code, position) = (*rest)?;
+    *rest = code.info.positions(position).nth(1).map(|caller| (code, caller));
+    Some(code.activation(position))
 }
 
 /// Where a walk goes on.
@@ -248,6 +269,7 @@ impl Frames {
 impl Iterator for Frames {
     type Item = Frame;
 
+    #[inline]
     fn next(&mut self) -> Option<Frame> {
         let stubs = &vm().hooks.stubs;
         loop {
@@ -287,5 +309,23 @@ pub fn physical(thread: &Thread) -> Frames {
 
 /// The methods that `thread` is running, newest first, hidden ones included.
 pub fn activations(thread: &Thread) -> impl Iterator<Item = Activation> + use<> {
-    physical(thread).flat_map(Frame::activations)
+    Activations { frames: physical(thread), inlined: None }
+}
+
+/// Every exception walks the stack with this, and adapters of iterators take twice as long.
+struct Activations {
+    frames: Frames,
+    inlined: Inlined,
+}
+
+impl Iterator for Activations {
+    type Item = Activation;
+
+    fn next(&mut self) -> Option<Activation> {
+        let mut next = next_inlined(&mut self.inlined);
+        while next.is_none() {
+            (next, self.inlined) = self.frames.next()?.innermost();
+        }
+        next
+    }
 }

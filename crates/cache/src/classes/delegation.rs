@@ -297,7 +297,7 @@ fn not_found(cx: &mut Cx, name: &[u8], thrower: &'static Method) -> dewar_runtim
             backtrace::set(
                 cx,
                 exception,
-                [Activation { method: thrower, bci: construction.bci }].into_iter().chain(callers),
+                Some(Activation { method: thrower, bci: construction.bci }), callers,
             );
         }
         cx.throw(exception);

@@ -157,7 +157,9 @@ fn mismatch(p: &mut Parser, site: Site) -> Option<Value> {
 /// The JDK asks for unsigned bytes by naming the type `boolean`.
 fn hash(p: &mut Parser, site: Site) -> Option<Value> {
     let [array, start, count, initial, basic] = site.all()?;
-    p.b.graph.bits(basic).filter(|&basic| basic == BasicType::Boolean as i64)?;
+    if p.b.graph.bits(basic)? != BasicType::Boolean as i64 {
+        return Some(super::text::call_declining(p, Leaf::HashElements, &site.args, Type::Int));
+    }
     let args = [array, range(p, array, Kind::I8, start, count), bytes_in(p, Kind::I8, count), initial];
     Some(leaf(p, Leaf::HashBytes, Type::Int, &args))
 }

@@ -10,6 +10,7 @@ mod kernels;
 mod memory;
 mod numbers;
 mod objects;
+mod text;
 
 use dewar_classfile::Method;
 use smallvec::SmallVec;
@@ -46,7 +47,7 @@ pub type Intrinsic = fn(&mut Parser, Site) -> Option<Value>;
 /// Each module lists its own intrinsics, by class and name.
 pub fn find(method: Method) -> Option<Intrinsic> {
     let (class, name) = (method.class().name(), method.name());
-    [objects::find, numbers::find, arrays::find, memory::find, handles::find, kernels::find]
+    text::find(class, name, method.descriptor()).or_else(|| [objects::find, numbers::find, arrays::find, memory::find, handles::find, kernels::find]
         .iter()
-        .find_map(|find| find(class, name))
+        .find_map(|find| find(class, name)))
 }

@@ -42,6 +42,7 @@ pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
         (b"java/lang/Class", b"isInterface") => |p, site| class_trait(p, site, traits::INTERFACE),
         (b"java/lang/Class", b"isPrimitive") => |p, site| class_trait(p, site, traits::PRIMITIVE),
         (b"java/lang/Class", b"isHidden") => |p, site| class_trait(p, site, traits::HIDDEN),
+        (b"jdk/internal/reflect/Reflection", b"getCallerClass") => |p, _| p.inlined_caller(),
         (b"java/lang/Thread", b"currentThread") => current_thread,
         (b"java/lang/Thread", b"onSpinWait") => |p, _| effect(p, Op::Pause, &[]),
         (b"java/lang/ref/Reference", b"get") => |p, site| referent(p, site.args[0]),

@@ -67,6 +67,13 @@ pub struct Method {
 /// A native method that the VM implements itself.
 pub type Builtin = fn(&mut Cx, Arguments) -> Throws<u64>;
 
+/// A descriptor, taken apart once for all the calls of a JNI function.
+pub struct NativeSignature {
+    /// Each one's type and slot.
+    pub arguments: Box<[(BasicType, usize)]>,
+    pub result: BasicType,
+}
+
 /// What this process alone knows of a method. It is kept apart because metadata holds no address outside the VM's regions.
 #[derive(Default)]
 pub struct MethodState {
@@ -74,6 +81,7 @@ pub struct MethodState {
     pub builtin: OnceLock<Option<Builtin>>,
     /// The address of the JNI function, or 0. A `builtin` takes precedence.
     pub jni_function: AtomicUsize,
+    pub jni_signature: OnceLock<NativeSignature>,
     pub tiers: crate::code::Tiers,
 }
 

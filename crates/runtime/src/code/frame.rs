@@ -1,16 +1,29 @@
 //! A frame of compiled code.
 
 use std::mem::offset_of;
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use dewar_layout::RefSlot;
 use dewar_layout::code_info::{Location, Site};
 use dewar_layout::x64::SavedRegisters;
 
 use super::Installed;
-use crate::frames::{Activation, word};
+use crate::frames::{Activation, Frame, word};
 use crate::vm;
 
 const WORD: usize = size_of::<usize>();
+
+/// Walks meet the same return addresses again and again, so each one's last answer is tried before a search.
+#[inline]
+fn site_at(code: &'static Installed, address: usize) -> &'static Site {
+    static GUESSES: [AtomicU16; 4096] = [const { AtomicU16::new(0) }; _];
+    let (sites, pc, guess) = (&code.info.sites, (address - code.start) as u32, &GUESSES[address % GUESSES.len()]);
+    sites.get(usize::from(guess.load(Relaxed))).filter(|site| site.pc == pc).unwrap_or_else(|| {
+        let index = sites.binary_search_by_key(&pc, |site| site.pc).expect("compiled code stops only at its sites");
+        guess.store(index as u16, Relaxed);
+        &sites[index]
+    })
+}
 
 #[derive(Clone, Copy)]
 pub struct CompiledFrame {
@@ -26,7 +39,7 @@ impl CompiledFrame {
     pub fn at(slot: usize) -> Option<Self> {
         let address = if word(slot) == vm().hooks.stubs.invalidated { word(slot + WORD) } else { word(slot) };
         let code = Installed::containing(address)?;
-        let site = code.info.site((address - code.start) as u32).expect("compiled code stops only at its sites");
+        let site = site_at(code, address);
         Some(Self { code, site, slot })
     }
 
@@ -67,7 +80,7 @@ impl CompiledFrame {
 
     /// Innermost first.
     pub fn activations(self) -> impl Iterator<Item = Activation> {
-        self.code.info.positions(self.site.position).map(move |position| self.code.activation(position))
+        Frame::Compiled(self).activations()
     }
 
     /// Makes the frame deoptimise when its callee returns. Its thread is stopped, or the caller.

@@ -84,6 +84,7 @@ impl Installed {
         self.methods[0]
     }
 
+    #[inline]
     pub fn activation(&self, position: Position) -> Activation {
         let method = self.methods[usize::from(self.info.scopes[usize::from(position.scope)].method)];
         Activation { method, bci: position.bci.into() }

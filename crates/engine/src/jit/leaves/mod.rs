@@ -5,6 +5,7 @@
 
 mod crypto;
 mod numbers;
+mod text;
 
 use std::mem::offset_of;
 
@@ -47,6 +48,19 @@ pub fn all() -> Vec<(Leaf, usize)> {
         Square => numbers::square,
         MontgomeryMultiply => numbers::montgomery_multiply,
         MontgomerySquare => numbers::montgomery_square,
+        Crc32Byte => text::crc32_byte,
+        Crc32 => text::crc32,
+        Crc32c => text::crc32c,
+        Adler32 => text::adler32,
+        FindLatin1 => text::find_latin1,
+        FindChar => text::find_char,
+        HashElements => text::hash_elements,
+        Base64Encode => text::base64_encode,
+        Base64Decode => text::base64_decode,
+        InflateToUtf16 => text::inflate_to_utf16,
+        CopyUtf16 => text::copy_utf16,
+        CompressChars => text::compress_chars,
+        CompressUtf16 => text::compress_utf16,
     }
 }
 
@@ -186,23 +200,54 @@ extern "C" fn find_byte(array: Base, offset: usize, bytes: usize, byte: u32) -> 
     memchr::memchr(byte as u8, array.slice(offset, bytes)).map_or(-1, |at| at as i32)
 }
 
+/// Converts in blocks of `N`, of which the last overlaps the one before. Most strings are so short that a loop over
+/// what the blocks leave would take most of the time. The slices are equally long, and hold a block at least.
+#[inline(always)]
+fn convert_blocks<const N: usize, A: Copy, B>(from: &[A], to: &mut [B], convert: impl Fn(A) -> B + Copy) {
+    from.as_chunks::<N>().0.iter().zip(to.as_chunks_mut::<N>().0).for_each(|(from, to)| *to = from.map(convert));
+    if let (Some(from), Some(to)) = (from.last_chunk::<N>(), to.last_chunk_mut::<N>()) {
+        *to = from.map(convert);
+    }
+}
+
+#[inline(always)]
+fn convert_all<A: Copy, B>(from: &[A], to: &mut [B], convert: impl Fn(A) -> B + Copy) {
+    match from.len() {
+        16.. => convert_blocks::<16, A, B>(from, to, convert),
+        4.. => convert_blocks::<4, A, B>(from, to, convert),
+        _ => to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from)),
+    }
+}
+
+/// How many chars come before the first that `stops`.
+#[inline(always)]
+fn run_length(chars: &[u16], stops: impl Fn(u16) -> bool) -> usize {
+    // No early exit within a block, so that it is vectorised.
+    let passes = |block: &&[u16; 8]| !block.iter().fold(false, |any, &char| any | stops(char));
+    let passed = 8 * chars.as_chunks().0.iter().take_while(passes).count();
+    if chars.len() - passed < 8 && chars.last_chunk().filter(passes).is_some() {
+        return chars.len();
+    }
+    passed + chars[passed..].iter().take_while(|&&char| !stops(char)).count()
+}
+
+fn widen(bytes: &[u8], chars: &mut [u16]) {
+    convert_all(bytes, chars, u16::from);
+}
+
 extern "C" fn inflate(from: Base, start: usize, to: Base, at: usize, count: u32) {
-    let (bytes, chars) = (from.slice::<u8>(start, count as usize), to.slice_mut::<u16>(at, count as usize));
-    chars.iter_mut().zip(bytes).for_each(|(char, &byte)| *char = byte.into());
+    widen(from.slice(start, count as usize), to.slice_mut(at, count as usize));
+}
+
+/// Gives how many chars come before one above the limit, which is one less than a power of two.
+fn narrow(chars: &[u16], bytes: &mut [u8], limit: u16) -> usize {
+    let fitting = run_length(chars, |char| char & !limit != 0);
+    convert_all(&chars[..fitting], &mut bytes[..fitting], |char| char as u8);
+    fitting
 }
 
 extern "C" fn compress(from: Base, start: usize, to: Base, at: usize, count: u32, limit: u32) -> u32 {
-    let (chars, limit) = (from.slice::<u16>(start, count as usize), limit as u16);
-    // The limit is one less than a power of two.
-    let blocks = chars
-        .as_chunks::<16>()
-        .0
-        .iter()
-        .take_while(|block| block.iter().fold(0, |all, char| all | char) <= limit)
-        .count();
-    let fitting = 16 * blocks + chars[16 * blocks..].iter().take_while(|&&char| char <= limit).count();
-    to.slice_mut::<u8>(at, fitting).iter_mut().zip(chars).for_each(|(byte, &char)| *byte = char as u8);
-    fitting as u32
+    narrow(from.slice(start, count as usize), to.slice_mut(at, count as usize), limit as u16) as u32
 }
 
 extern "C" fn hash_bytes(array: Base, offset: usize, bytes: usize, initial: u32) -> u32 {
