@@ -148,7 +148,13 @@ impl CallArguments {
     }
 }
 
-fn call_jni(cx: &mut Cx, method: &'static Method, function: usize, signature: &NativeSignature, arguments: Arguments) -> Throws<u64> {
+fn call_jni(
+    cx: &mut Cx,
+    method: &'static Method,
+    function: usize,
+    signature: &NativeSignature,
+    arguments: Arguments,
+) -> Throws<u64> {
     let thread = cx.thread();
     let outer_locals = thread.jni_first_local.replace(thread.handles.mark());
     let mut call = CallArguments::default();

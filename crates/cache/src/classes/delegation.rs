@@ -294,11 +294,7 @@ fn not_found(cx: &mut Cx, name: &[u8], thrower: &'static Method) -> dewar_runtim
             thrower.code().and_then(|code| code.instructions().find(|it| it.opcode == op::INVOKESPECIAL));
         if let Some(construction) = construction.filter(|_| exceptions::is_a(cx, exception, NOT_FOUND)) {
             let callers = frames::activations(cx.thread()).skip_while(|frame| frame.method != thrower).skip(1);
-            backtrace::set(
-                cx,
-                exception,
-                Some(Activation { method: thrower, bci: construction.bci }), callers,
-            );
+            backtrace::set(cx, exception, Some(Activation { method: thrower, bci: construction.bci }), callers);
         }
         cx.throw(exception);
     }

@@ -47,7 +47,9 @@ pub type Intrinsic = fn(&mut Parser, Site) -> Option<Value>;
 /// Each module lists its own intrinsics, by class and name.
 pub fn find(method: Method) -> Option<Intrinsic> {
     let (class, name) = (method.class().name(), method.name());
-    text::find(class, name, method.descriptor()).or_else(|| [objects::find, numbers::find, arrays::find, memory::find, handles::find, kernels::find]
-        .iter()
-        .find_map(|find| find(class, name)))
+    text::find(class, name, method.descriptor()).or_else(|| {
+        [objects::find, numbers::find, arrays::find, memory::find, handles::find, kernels::find]
+            .iter()
+            .find_map(|find| find(class, name))
+    })
 }

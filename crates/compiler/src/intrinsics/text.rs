@@ -19,7 +19,9 @@ fn leaf(class: &[u8], name: &[u8], descriptor: &[u8]) -> Option<Leaf> {
         (b"lang/StringLatin1", b"inflate") => &[(b"([BI[BII)V", Leaf::InflateToUtf16)],
         (b"lang/StringUTF16", b"indexOfChar") => &[(b"([BIII)I", Leaf::FindChar)],
         (b"lang/StringUTF16", b"getChars") => &[(b"([BII[CI)V", Leaf::CopyUtf16)],
-        (b"lang/StringUTF16", b"compress") => &[(b"([CI[BII)I", Leaf::CompressChars), (b"([BI[BII)I", Leaf::CompressUtf16)],
+        (b"lang/StringUTF16", b"compress") => {
+            &[(b"([CI[BII)I", Leaf::CompressChars), (b"([BI[BII)I", Leaf::CompressUtf16)]
+        }
         _ => return None,
     };
     overloads.iter().find(|overload| descriptor == overload.0).map(|overload| overload.1)

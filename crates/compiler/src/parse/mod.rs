@@ -72,7 +72,8 @@ impl Parser<'_, '_, '_> {
     /// The `Class` that called the current method, if that is inlined into a method that is no part of reflection or of
     /// a method handle.
     pub fn inlined_caller(&mut self) -> Option<Value> {
-        const INTERMEDIARIES: [&[u8]; 3] = [b"java/lang/invoke/", b"java/lang/reflect/Method", b"jdk/internal/reflect/"];
+        const INTERMEDIARIES: [&[u8]; 3] =
+            [b"java/lang/invoke/", b"java/lang/reflect/Method", b"jdk/internal/reflect/"];
         let caller = self.callers.last()?;
         let is_plain = !INTERMEDIARIES.iter().any(|prefix| caller.body.class().name().starts_with(prefix));
         is_plain.then_some(caller.info.holder).map(|class| self.mirror(class))

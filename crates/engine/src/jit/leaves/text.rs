@@ -74,7 +74,8 @@ pub extern "C" fn find_latin1(text: Base, length: i32, wanted: Base, count: i32,
             memchr::memmem::find(text, wanted)
         } else {
             let starts = &text[..(text.len() + 1).saturating_sub(wanted.len())];
-            memchr::memchr_iter(first, starts).find(|&at| text[at + wanted.len() - 1] == last && text[at..].starts_with(wanted))
+            memchr::memchr_iter(first, starts)
+                .find(|&at| text[at + wanted.len() - 1] == last && text[at..].starts_with(wanted))
         };
         Some(found.map_or(-1, |at| start + at as i32))
     })
@@ -152,7 +153,11 @@ fn polynomial_avx2<T: Copy + Into<i32>>(elements: &[T], initial: i32) -> i32 {
 fn hash<T: Copy + Into<i32>>(elements: Option<&mut [T]>, initial: i32) -> Option<i32> {
     let elements = &*elements?;
     // SAFETY: the processor has the feature.
-    Some(if is_x86_feature_detected!("avx2") { unsafe { polynomial_avx2(elements, initial) } } else { polynomial(elements, initial) })
+    Some(if is_x86_feature_detected!("avx2") {
+        unsafe { polynomial_avx2(elements, initial) }
+    } else {
+        polynomial(elements, initial)
+    })
 }
 
 /// `ArraysSupport.vectorizedHashCode`, whose last argument is a [`BasicType`]. Chars may be in a `byte[]`.
