@@ -26,7 +26,8 @@ impl Observer for Recorder {
 fn optimise(vm: &mut FakeVm, skipped: &'static str) -> (String, Compilation) {
     let cpu = Cpu { avx2: true, ..Cpu::default() };
     let mut recorder = Recorder { skipped, text: String::new() };
-    let compilation = compile(vm, Request { tier: Tier::Optimised, osr: None, cpu, logs_inlining: false }, &mut recorder);
+    let compilation =
+        compile(vm, Request { tier: Tier::Optimised, osr: None, cpu, logs_inlining: false }, &mut recorder);
     (recorder.text, compilation.expect("samples compile"))
 }
 
@@ -36,7 +37,8 @@ fn final_ir(sample: &str) -> String {
 
 /// The blocks of loops: those that run more often than the entry.
 fn in_loops(ir: &str) -> String {
-    let is_hot = |block: &&str| block.split(" x").nth(1).and_then(|rest| rest.split('.').next()?.parse().ok()) > Some(1u32);
+    let is_hot =
+        |block: &&str| block.split(" x").nth(1).and_then(|rest| rest.split('.').next()?.parse().ok()) > Some(1u32);
     ir.split("\nb").filter(is_hot).collect()
 }
 
@@ -59,7 +61,8 @@ fn division_by_a_constant_needs_neither_a_check_nor_a_divide() {
 
 #[test]
 fn a_load_is_reused_until_a_call_or_a_volatile_read() {
-    let loads = ["readsTwice", "readsAroundCall", "readsAroundVolatile"].map(|it| final_ir(it).matches("Load Field+8").count());
+    let loads =
+        ["readsTwice", "readsAroundCall", "readsAroundVolatile"].map(|it| final_ir(it).matches("Load Field+8").count());
     assert_eq!(loads, [1, 2, 2]);
     assert_eq!(final_ir("readsTwice").matches("Guard(Null)").count(), 1);
 }
@@ -115,7 +118,9 @@ fn only_a_cheap_branch_becomes_a_selection() {
 fn a_null_check_is_implicit_until_it_has_failed() {
     let mut vm = FakeVm::new("readsTwice");
     let sites = optimise(&mut vm, "").1.code.info.sites;
-    assert!(matches!(sites[..], [site] if matches!(site.kind, SiteKind::Trap { reason: Reason::Null, .. }) && site.pc < 16));
+    assert!(
+        matches!(sites[..], [site] if matches!(site.kind, SiteKind::Trap { reason: Reason::Null, .. }) && site.pc < 16)
+    );
     vm.trapped = Some(Reason::Null);
     assert!(optimise(&mut vm, "").0.contains("CallHelper(ThrowNull)"));
 }

@@ -107,6 +107,12 @@ flags! {
     Tier3BackEdgeThreshold tier3_back_edge_threshold: usize = 2000, "Interpreted loop iterations before a method gets quick code.";
     Tier4InvocationThreshold tier4_invocation_threshold: usize = 4000, "Profiled calls before a method is optimised.";
     Tier4BackEdgeThreshold tier4_back_edge_threshold: usize = 20000, "Profiled loop iterations before a method is optimised.";
+    UseCounterDecay use_counter_decay: bool = true, "Let old calls count for less, so that a method that is only ever called now and then stays interpreted.";
+    CounterHalfLifeTime counter_half_life_time: usize = 30, "The seconds after which calls count half.";
+    CICompilerCount ci_compiler_count: usize = 0, "The most compiler threads, of which a third make quick code; at least one of each kind. 0 chooses by the number of processors.";
+    ExcludeMethods exclude_methods: MethodFilter = MethodFilter::default(), "Methods that are neither compiled nor inlined, written as for TraceMethods. CompileCommand=exclude adds one.";
+    DontInlineMethods dont_inline_methods: MethodFilter = MethodFilter::default(), "Methods that are not inlined. CompileCommand=dontinline adds one.";
+    InlineMethods inline_methods: MethodFilter = MethodFilter::default(), "Methods that are inlined whatever their size. CompileCommand=inline adds one.";
     UseOnStackReplacement use_on_stack_replacement: bool = true, "Move a running loop into compiled code.";
     OmitStackTraceInFastThrow omit_stack_trace_in_fast_throw: bool = true, "An implicit exception that optimised code keeps throwing has no message or trace.";
     ReservedCodeCacheSize reserved_code_cache_size: usize = 240 << 20, in 256 << 10.., "The most compiled code; at most 256 MB. When it is reached, the oldest code makes room.";
@@ -121,7 +127,7 @@ flags! {
     PrintIR print_ir: bool = false, "Print the compiler's IR after each pass.";
     PrintCode print_code: bool = false, "Disassemble compiled code.";
     SkipPasses skip_passes: String = String::new(), "The compiler's passes to leave out, separated by commas.";
-    CompileOnlyMethods compile_only_methods: MethodFilter = MethodFilter::default(), "The methods that may be compiled, written as for TraceMethods. The default is all.";
+    CompileOnlyMethods compile_only_methods: MethodFilter = MethodFilter::default(), "The methods that may be compiled, written as for TraceMethods. The default is all. CompileCommand=compileonly adds one.";
     CompileLimit compile_limit: usize = 0, "Make no more than this many compilations, to bisect a fault; 0 for no limit.";
     DeoptimizeEvery deoptimize_every: usize = 0, "Deoptimise the caller at every Nth call of the runtime by compiled code; 0 for never.";
     VerifyIR verify_ir: bool = false, "Check the compiler's IR after each pass.";

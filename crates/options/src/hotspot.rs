@@ -82,7 +82,6 @@ const PROMISING: &[&str] = &[
     "ArchiveClassesAtExit",
     "AutoBoxCacheMax",
     "CheckJNICalls",
-    "CompileCommand",
     "CompileCommandFile",
     "CompileOnly",
     "EnableJVMCI",

@@ -262,7 +262,8 @@ impl Parser {
             "--list-modules" => line.action = Action::ListModules,
             "--show-module-resolution" => line.show_resolved_modules = true,
             "--disable-@files" => self.expanding = false,
-            "-server" | "-client" => {}
+            "-server" => {}
+            "-client" => line.vm_arguments.push("-XX:TieredStopAtLevel=1".into()),
             _ if option == "-XshowSettings" || option.starts_with("-XshowSettings:") => {
                 line.show_settings = Some(option.to_owned());
             }

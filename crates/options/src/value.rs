@@ -138,6 +138,22 @@ impl MethodFilter {
         self.0.is_empty()
     }
 
+    /// Adds a pattern in either of HotSpot's forms: `java.lang.String::indexOf` or `java/lang/String.indexOf`.
+    pub(crate) fn add(&mut self, pattern: &str) {
+        let pattern = pattern.split('(').next().unwrap_or(pattern);
+        let (class, name) = pattern.split_once("::").or(pattern.rsplit_once(['.', ' ', ','])).unwrap_or((pattern, "*"));
+        self.0 += &format!("{}{class}::{name}", if self.is_empty() { "" } else { "," });
+    }
+
+    /// As [`Self::matches`], but an empty list chooses nothing.
+    #[inline]
+    pub fn lists<'a>(&self, method: impl FnOnce() -> (&'a [u8], &'a [u8])) -> bool {
+        !self.is_empty() && {
+            let (class, name) = method();
+            self.matches(class, name)
+        }
+    }
+
     /// `class` is in internal form, with slashes.
     pub fn matches(&self, class: &[u8], name: &[u8]) -> bool {
         self.is_empty()

@@ -252,6 +252,21 @@ impl VmOptions {
         if let Some((_, others)) = ALIASES.iter().find(|(alias, _)| *alias == option) {
             return others.iter().try_for_each(|other| self.apply(other));
         }
+        if let Some(command) = option.strip_prefix("-XX:CompileCommand=") {
+            let (verb, pattern) = command.split_once([',', ' ']).unwrap_or((command, ""));
+            match verb {
+                "exclude" => self.flags.exclude_methods.add(pattern),
+                "compileonly" => self.flags.compile_only_methods.add(pattern),
+                "dontinline" => self.flags.dont_inline_methods.add(pattern),
+                "inline" => self.flags.inline_methods.add(pattern),
+                "quiet" => {}
+                _ => self.warn(format_args!("{option} is not honoured")),
+            }
+            return Ok(());
+        }
+        if let Some(count) = option.strip_prefix("-XX:CompileThreshold=") {
+            return self.apply_flag(&format!("Tier3InvocationThreshold={count}"));
+        }
         if let Some(flag) = option.strip_prefix("-XX:") {
             return self.apply_flag(flag);
         }

@@ -134,6 +134,19 @@ fn tuning_is_silent_and_unkept_promises_are_not() {
 }
 
 #[test]
+fn compile_commands_add_up_in_either_notation() {
+    let flags =
+        vm("-XX:CompileCommand=exclude,a/B.run -XX:CompileCommand=exclude,c.D::get* -XX:CompileCommand=quiet").flags;
+    let is_excluded =
+        |class: &'static str, name: &'static str| flags.exclude_methods.lists(|| (class.as_bytes(), name.as_bytes()));
+    assert_eq!(
+        [is_excluded("a/B", "run"), is_excluded("c/D", "getX"), is_excluded("a/B", "getX")],
+        [true, true, false]
+    );
+    assert!(!flags.inline_methods.lists(|| (b"a/B", b"run")));
+}
+
+#[test]
 fn refusals_are_in_hotspot_s_words() {
     let refusal = |jdk, line| vm_on(jdk, line, &[]).unwrap_err().to_string();
     for (line, message) in [

@@ -22,7 +22,8 @@ static CLASSES: LazyLock<[(Vec<u8>, Vec<u32>); 2]> = LazyLock::new(|| {
     assert!(Command::new(javac).arg("-d").arg(&out).arg(source).status().expect("javac runs").success());
     ["Samples.class", "Samples$Nothing.class"].map(|name| {
         let bytes = std::fs::read(out.join(name)).expect("javac wrote it");
-        let index = dewar_classfile::parse(&bytes, &ParseOptions { max_major: u16::MAX, preview: false, trusted: true });
+        let index =
+            dewar_classfile::parse(&bytes, &ParseOptions { max_major: u16::MAX, preview: false, trusted: true });
         (bytes, index.expect("a class"))
     })
 });
@@ -65,7 +66,13 @@ impl Vm<'static> for FakeVm {
 
     fn class(&mut self, class: ClassId) -> ClassInfo {
         let element = (class == INTS).then_some((BasicType::Int, INT));
-        ClassInfo { is_final: class != OBJECT, depth: (class != OBJECT).into(), size: 32, element, ..ClassInfo::default() }
+        ClassInfo {
+            is_final: class != OBJECT,
+            depth: (class != OBJECT).into(),
+            size: 32,
+            element,
+            ..ClassInfo::default()
+        }
     }
 
     fn method(&mut self, _: MethodId) -> MethodInfo {
@@ -99,7 +106,8 @@ impl Vm<'static> for FakeVm {
     fn field_at(&mut self, method: MethodId, bci: u16) -> Option<FieldInfo> {
         let name = self.member(method, bci)?.name;
         let field = class_file(0).fields().find(|field| field.name() == name)?;
-        let (offset, is_volatile) = (self.first_field + 4 * u32::from(field.index()), field.flags() & access::VOLATILE != 0);
+        let (offset, is_volatile) =
+            (self.first_field + 4 * u32::from(field.index()), field.flags() & access::VOLATILE != 0);
         Some(FieldInfo { holder: SAMPLES, offset, is_volatile, constancy: Constancy::Mutable, class: None })
     }
 
@@ -108,7 +116,12 @@ impl Vm<'static> for FakeVm {
         let member = self.member(method, bci)?;
         let (class, name) = if member.class == b"Samples" { (0, member.name) } else { (1, &b"construct"[..]) };
         self.methods.push(class_file(class).methods().find(|method| method.name() == name)?);
-        Some(Callee { method: MethodId(self.methods.len() as u16 - 1), class: SAMPLES, dispatches: false, appendix: None })
+        Some(Callee {
+            method: MethodId(self.methods.len() as u16 - 1),
+            class: SAMPLES,
+            dispatches: false,
+            appendix: None,
+        })
     }
 
     fn has_trapped(&mut self, _: MethodId, _: u16, reason: Reason) -> bool {

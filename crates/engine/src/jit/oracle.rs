@@ -68,13 +68,16 @@ impl Drop for Oracle {
     }
 }
 
-/// The VM reads this method's locals, so it must keep a frame of the interpreter's.
+/// Whether the method is neither compiled nor inlined. The VM reads the locals of `executePrivileged`, and the
+/// interpreter's `Object.<init>` is what registers finalizers.
 pub fn needs_interpreter(method: &Method) -> bool {
+    let class = method.class();
     method.is_traced()
         || vm().feature < 24
-            && method.class().name() == b"java/security/AccessController"
+            && class.name() == b"java/security/AccessController"
             && method.name() == b"executePrivileged"
-        || method.class().superclass().is_none() && method.is_constructor()
+        || class.superclass().is_none() && method.is_constructor()
+        || vm().options.flags.exclude_methods.lists(|| (class.name(), method.name()))
 }
 
 /// The class that a descriptor in `user` names, if its loader has it.
@@ -234,12 +237,17 @@ impl Vm<'static> for Oracle {
 
     fn method(&mut self, method: MethodId) -> MethodInfo {
         let method = self.live_method(method);
+        let (flags, names) = (&vm().options.flags, || (method.class().name(), method.name()));
         let inlining = match () {
             () if method.has(hint::DONT_INLINE | hint::CHANGES_CURRENT_THREAD) || needs_interpreter(method) => {
                 Inlining::Never
             }
-            () if method.code().is_none() => Inlining::Never,
-            () if method.has(hint::FORCE_INLINE | hint::LAMBDA_FORM) => Inlining::Always,
+            () if method.is(access::NATIVE | access::ABSTRACT) || flags.dont_inline_methods.lists(names) => {
+                Inlining::Never
+            }
+            () if method.has(hint::FORCE_INLINE | hint::LAMBDA_FORM) || flags.inline_methods.lists(names) => {
+                Inlining::Always
+            }
             () => Inlining::Default,
         };
         let (holder, vtable_offset) = (self.class_id(method.class()), method.header.vtable_offset);

@@ -5,6 +5,7 @@
 //! withdrawn, its profiling code takes over again.
 
 use std::cell::RefCell;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use dewar_classfile::{access, op};
@@ -63,6 +64,25 @@ pub fn on_prepare(method: &Method) {
     set(&method.header.calls_left, 0);
 }
 
+fn seconds_now() -> u32 {
+    static START: OnceLock<i64> = OnceLock::new();
+    // The coarse clock is the cheapest, and this runs at every method's first call.
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::MonotonicCoarse).tv_sec;
+    (now - START.get_or_init(|| now)) as u32
+}
+
+/// Calls that took more than two half-lives to add up count half. Returns whether the method must therefore count on.
+fn has_decayed(method: &Method) -> bool {
+    let (options, now, mut history) = (&vm().options, seconds_now(), method.state().tiers.history());
+    let age = now.saturating_sub(std::mem::replace(&mut history.counted_since, now)) as usize;
+    let decays = options.flags.use_counter_decay && options.mode == Mode::Mixed && history.failures.is_empty();
+    let has_decayed = decays && age > 2 * options.flags.counter_half_life_time;
+    if has_decayed {
+        set(&method.header.calls_left, (options.flags.tier3_invocation_threshold / 2).max(1));
+    }
+    has_decayed
+}
+
 /// Sets the counters to run out at the look with this number, or after the last at the thresholds.
 fn wait_for_look(method: &Method, look: u8) {
     let flags = &vm().options.flags;
@@ -71,7 +91,8 @@ fn wait_for_look(method: &Method, look: u8) {
     };
     set(&method.header.calls_left, wait(FIRST_LOOK.0, flags.tier3_invocation_threshold).max(1));
     set(&method.header.loops_left, wait(FIRST_LOOK.1, flags.tier3_back_edge_threshold));
-    method.state().tiers.history().looks = look;
+    let mut history = method.state().tiers.history();
+    (history.looks, history.counted_since) = (look, seconds_now());
 }
 
 /// Looks for stored code, if the counters ran out for that. Returns whether they did.
@@ -174,7 +195,7 @@ pub fn publish(code: &'static Installed) {
 
 /// The interpreter has run out of `calls_left`. It is positive on return.
 pub fn on_calls(cx: &mut Cx, method: &'static Method) -> Throws<()> {
-    if !begin_counting(method) && !look_early(cx, method, None) {
+    if !begin_counting(method) && !look_early(cx, method, None) && !has_decayed(method) {
         remind(&method.header.calls_left, vm().options.flags.tier3_invocation_threshold);
         advance(cx, method, None);
     }

@@ -1,11 +1,11 @@
 //! The compiler's threads, and the methods that wait for them.
 //!
-//! Quick and optimising compilations have a thread each, so that a long optimisation never keeps a method in the
-//! interpreter. A thread starts with its first job.
+//! Quick and optimising compilations have threads of their own, so that a long optimisation never keeps a method in the
+//! interpreter. Threads start as jobs pile up.
 
-use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{LazyLock, Once};
 use std::time::Instant;
 
 use dewar_compiler::{Cpu, OsrEntry, Request, Tier};
@@ -25,6 +25,9 @@ use super::stored;
 /// The parser recurses for each level of inlining.
 const STACK_SIZE: usize = 8 << 20;
 
+/// A queue gets another thread when it has more jobs than this for each.
+const BACKLOG: usize = 16;
+
 struct Job {
     method: &'static Method,
     tier: Tier,
@@ -36,8 +39,8 @@ struct Job {
 }
 
 struct Queue {
-    /// The jobs, and whether the thread has been started.
-    state: Mutex<(Vec<Job>, bool)>,
+    /// The jobs, and how many threads have been started.
+    state: Mutex<(Vec<Job>, usize)>,
     has_jobs: Condvar,
     name: &'static str,
 }
@@ -47,7 +50,7 @@ static OPTIMISING: Queue = Queue::new("Optimiser");
 
 impl Queue {
     const fn new(name: &'static str) -> Self {
-        Self { state: Mutex::new((Vec::new(), false)), has_jobs: Condvar::new(), name }
+        Self { state: Mutex::new((Vec::new(), 0)), has_jobs: Condvar::new(), name }
     }
 
     /// The job in most demand; of equals, the oldest, since callees tend to come before their callers.
@@ -69,6 +72,14 @@ impl Queue {
             }
         }
     }
+}
+
+fn most_threads(tier: Tier) -> usize {
+    static ALL: LazyLock<usize> = LazyLock::new(|| match vm().options.flags.ci_compiler_count {
+        0 => (vm().options.processors() / 2).min(12),
+        count => count,
+    });
+    if tier == Tier::Optimised { *ALL - (*ALL / 3).max(1).min(*ALL) } else { *ALL / 3 }
 }
 
 fn forget_jobs(dead: &Condemned) {
@@ -128,10 +139,10 @@ pub fn request(cx: &mut Cx, method: &'static Method, tier: Tier, osr: Option<Osr
     let (waiter, done) = channel.unzip();
     {
         let (mut state, key) = (queue.state.lock(), (tier as u8, osr.map(|osr| osr.bci)));
-        if !state.1 {
+        if state.1 == 0 || state.0.len() > BACKLOG * state.1 && state.1 < most_threads(tier) {
             let builder = std::thread::Builder::new().name(queue.name.into()).stack_size(STACK_SIZE);
             // If the system has no thread to spare now, a later request tries again.
-            state.1 = builder.spawn(|| queue.serve()).is_ok();
+            state.1 += usize::from(builder.spawn(|| queue.serve()).is_ok());
         }
         let pending = &mut method.state().tiers.history().pending;
         if let Some(job) = pending
@@ -142,7 +153,7 @@ pub fn request(cx: &mut Cx, method: &'static Method, tier: Tier, osr: Option<Osr
                 job.demand += 1;
                 job.waiters.extend(waiter);
             });
-        } else if state.1 {
+        } else if state.1 > 0 {
             pending.push(key);
             state.0.push(Job { method, tier, osr, demand: 0, waiters: Vec::from_iter(waiter) });
             queue.has_jobs.notify_one();

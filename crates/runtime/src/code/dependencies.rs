@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 
 use dewar_classfile::access;
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Installed;
 use crate::classes::link::lock_hierarchy;
@@ -28,21 +28,29 @@ struct UniqueTarget {
 /// By the class's `MetaOffset`.
 static TARGETS: Mutex<FxHashMap<i32, Vec<UniqueTarget>>> =
     Mutex::new(FxHashMap::with_hasher(rustc_hash::FxBuildHasher));
+/// The classes and methods, by `MetaOffset`, that have been found to have several targets.
+static OVERRIDDEN: Mutex<FxHashSet<(i32, i32)>> = Mutex::new(FxHashSet::with_hasher(rustc_hash::FxBuildHasher));
 static CALL_SITES: Mutex<Vec<(Root, &'static Installed)>> = Mutex::new(Vec::new());
 
 /// What every instance of `class`, which is no interface, selects for `method`, if that is one method.
 pub fn unique_target(class: &'static Class, method: &'static Method) -> Option<&'static Method> {
+    let key = (Meta::of(class).offset().0, Meta::of(method).offset().0);
+    let watched = TARGETS.lock().get(&key.0).and_then(|all| Some(all.iter().find(|it| it.method == method)?.target));
+    if watched.is_some() || OVERRIDDEN.lock().contains(&key) {
+        return watched;
+    }
     let (mut work, mut found) = (vec![class], None);
     for _ in 0..MOST_SUBTYPES {
         let Some(class) = work.pop() else { return found };
         if class.is_instantiable() {
             let selected = find_selected(class, method).ok().filter(|selected| !selected.is(access::ABSTRACT))?;
             if *found.get_or_insert(selected) != selected {
-                return None;
+                break;
             }
         }
         work.extend(class.subtypes().filter(|subtype| !subtype.is_interface()).take(MOST_SUBTYPES));
     }
+    OVERRIDDEN.lock().insert(key);
     None
 }
 
@@ -76,6 +84,7 @@ pub(crate) fn before_linking(cx: &mut Cx, class: &'static Class) {
 }
 
 pub(super) fn forget(is_freed: impl Fn(&Installed) -> bool) {
+    OVERRIDDEN.lock().clear();
     CALL_SITES.lock().retain(|(_, code)| !is_freed(code));
     TARGETS.lock().retain(|_, watched| {
         watched.iter_mut().for_each(|it| it.users.retain(|code| !is_freed(code)));

@@ -34,6 +34,8 @@ pub struct History {
     pub ceiling: Option<u8>,
     /// Whether the method's counters have been started in this process.
     pub is_counting: bool,
+    /// When, in seconds, the calls that are now being counted began.
+    pub counted_since: u32,
     /// Whether the profile has seen enough since the last deoptimisation.
     pub is_mature: bool,
     /// `calls_left` when `loops_left` last ran out. If it is the same the next time, one call is doing all the looping.

@@ -42,9 +42,10 @@ static SHELF: LazyLock<Option<(&'static Store, Key)>> = LazyLock::new(|| {
 
 /// Flags that steer or watch the compiler ask for it to run.
 fn is_experiment(flags: &Flags) -> bool {
-    let steering =
-        ["SkipPasses", "CompileOnlyMethods", "CompileLimit", "CompileCommand", "PrintIR", "PrintCode", "PrintInlining"];
-    steering.iter().any(|name| flags.is_given(name))
+    let steering = ["SkipPasses", "CompileLimit", "PrintIR", "PrintCode", "PrintInlining"];
+    let filters =
+        [&flags.compile_only_methods, &flags.exclude_methods, &flags.dont_inline_methods, &flags.inline_methods];
+    steering.iter().any(|name| flags.is_given(name)) || filters.iter().any(|filter| !filter.is_empty())
 }
 
 static INSTALLED: AtomicU32 = AtomicU32::new(0);
