@@ -36,7 +36,7 @@ pub fn open(options: &VmOptions, modules: &Path) -> Option<&'static Store> {
         log::CACHE.write(format_args!("nothing will be saved: {refusal}"));
     }
     roots.all().next()?;
-    let space = Key::of("space", &[build_id::get()?, roots.fingerprint(modules).ok()?.bytes()]);
+    let space = Key::of("space", &[build_id::get()?, roots.fingerprint_of_jdk(modules).ok()?.bytes()]);
     let (program, window) = (program(options), Window::new(PACKS.addresses()));
     let config =
         Config { roots, space, program, window, log: |line| log::CACHE.write(line), on_first_change: save_soon };

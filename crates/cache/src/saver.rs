@@ -16,6 +16,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 const EXIT_SHARE: u32 = 50;
 const EXIT_TIME: Duration = Duration::from_millis(5);
 
+const UNHURRIED: Duration = Duration::from_secs(3600);
+
 /// Puts what has changed in the store. If the process is about to end, it has a deadline.
 pub type Collector = fn(&mut Cx, Option<Instant>);
 
@@ -52,6 +54,7 @@ pub fn save_soon() {
 pub fn save_at_exit(cx: &mut Cx) {
     let Some(store) = store() else { return };
     let (start, budget) = (Instant::now(), EXIT_TIME.max(vm().started.elapsed() / EXIT_SHARE));
+    let budget = if vm().options.flags.finish_compiling { UNHURRIED } else { budget };
     collect(cx, Some(start + budget / 2));
     // A thread that has lost the processor meanwhile has not spent the time.
     cx.blocked(|| store.save(Some(budget.saturating_sub(start.elapsed()).max(budget / 2))));

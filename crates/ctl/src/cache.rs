@@ -1,20 +1,31 @@
-//! `dewarctl cache`: lists, verifies and clears the cache.
+//! `dewarctl cache`: lists, verifies, clears and exports the cache.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{ArgMatches, Command};
+use clap::{Arg, ArgMatches, Command, value_parser};
 use dewar_store::Roots;
 use dewar_store::image::Image;
 use dewar_store::maintenance::{self, Kind, Stored};
 
 pub fn command() -> Command {
     Command::new("cache")
-        .about("Lists, verifies or clears the cache that DEWAR_CACHE names")
+        .about("Lists, verifies, clears or exports the cache that DEWAR_CACHE names")
         .subcommand(Command::new("list").about("Lists the files, the most recently used first (the default)"))
         .subcommand(Command::new("verify").about("Checks every checksum, and removes damaged files"))
         .subcommand(Command::new("clear").about("Removes all of Dewar's files, and no others"))
+        .subcommand(
+            Command::new("export")
+                .about("Merges caches into a read-only layer, for DEWAR_CACHE_BASE")
+                .arg(Arg::new("LAYER").required(true).value_parser(value_parser!(PathBuf)))
+                .arg(
+                    Arg::new("CACHE")
+                        .help("The default is this user's")
+                        .num_args(1..)
+                        .value_parser(value_parser!(PathBuf)),
+                ),
+        )
 }
 
 fn megabytes(bytes: u64) -> String {
@@ -59,11 +70,30 @@ fn verify(root: &Path, out: &mut impl Write) -> io::Result<bool> {
     Ok(faults == 0)
 }
 
+pub fn own(roots: &Roots) -> io::Result<PathBuf> {
+    let refusal = roots.refusal.as_deref().unwrap_or_default();
+    roots.own.clone().ok_or_else(|| io::Error::other(format!("there is no cache: {refusal}")))
+}
+
+pub fn export(caches: &[PathBuf], layer: &Path, out: &mut impl Write) -> io::Result<()> {
+    if let Some(empty) = caches.iter().find(|cache| maintenance::files(cache).is_empty()) {
+        return Err(io::Error::other(format!("there is nothing to export in {}", empty.display())));
+    }
+    let size = dewar_store::export(caches, layer)
+        .map_err(|error| io::Error::other(format!("{}: {error}", layer.display())))?;
+    writeln!(out, "the layer {} has {}", layer.display(), megabytes(size))
+}
+
 pub fn run(matches: &ArgMatches, out: &mut impl Write) -> io::Result<ExitCode> {
     let roots = Roots::find(|name| std::env::var_os(name));
     roots.complaints.iter().for_each(|complaint| eprintln!("dewarctl: {complaint}"));
-    let unusable = || io::Error::other(format!("there is no cache: {}", roots.refusal.as_deref().unwrap_or_default()));
-    let root = roots.own.as_deref().ok_or_else(unusable)?;
+    if let Some(matches) = matches.subcommand_matches("export") {
+        let named = matches.get_many::<PathBuf>("CACHE").map(|caches| caches.cloned().collect());
+        let caches = named.map_or_else(|| own(&roots).map(|own| vec![own]), Ok)?;
+        return export(&caches, matches.get_one::<PathBuf>("LAYER").expect("required"), out)
+            .map(|()| ExitCode::SUCCESS);
+    }
+    let root = &own(&roots)?;
     match matches.subcommand_name() {
         Some("verify") if !verify(root, out)? => return Ok(ExitCode::FAILURE),
         Some("verify") => {}

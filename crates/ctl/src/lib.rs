@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod cache;
+mod warm;
 
 use std::io;
 use std::process::ExitCode;
@@ -14,9 +15,11 @@ pub fn main() -> ExitCode {
         .about("Looks after Dewar's cache")
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommand(cache::command());
+        .subcommand(cache::command())
+        .subcommand(warm::command());
     let outcome = match command.get_matches().subcommand() {
         Some(("cache", matches)) => cache::run(matches, &mut io::stdout().lock()),
+        Some(("warm", matches)) => warm::run(matches, &mut io::stdout()),
         _ => unreachable!("clap requires a known subcommand"),
     };
     outcome.unwrap_or_else(|error| {

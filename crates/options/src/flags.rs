@@ -133,6 +133,7 @@ flags! {
     VerifyIR verify_ir: bool = false, "Check the compiler's IR after each pass.";
     ExpandCallSites expand_call_sites: bool = true, "Link lambdas, string concatenation, record methods and pattern switches without the JDK's generators.";
     LoadClassesDirectly load_classes_directly: bool = true, "Find and define the classes of the built-in loaders and of URLClassLoader without running their code.";
+    FinishCompiling finish_compiling: bool = false, "At exit, optimise every method that has a profile and save all, however long it takes. `dewarctl warm` sets it.";
     VerifyHeap verify_heap: bool = false, "Check the whole heap before and after each collection.";
     CollectEvery collect_every: usize = 0, "If positive, collect after every so many allocations.";
     PerfMap perf_map: bool = false, "Name generated code for Linux perf, in /tmp/perf-PID.map.";

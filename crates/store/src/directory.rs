@@ -12,6 +12,9 @@ use rustix::process::{Resource, geteuid, getrlimit};
 use crate::Key;
 use crate::mapping::{Mapping, Window};
 
+pub(crate) const STAMPS: &str = "stamps";
+pub(crate) const PORTABLE_STAMPS: &str = "jdks";
+
 const DEFAULT_LIMIT: u64 = 1 << 30;
 
 /// The directories of the cache.
@@ -93,27 +96,41 @@ impl Roots {
         self.own.iter().chain(&self.layers)
     }
 
-    /// A key for the content of a large file. It is remembered under the file's identity and change time, which no one can
-    /// set, so only the first call reads the file.
-    pub fn fingerprint(&self, path: &Path) -> io::Result<Key> {
+    /// As [`Self::fingerprint_of`], for the JDK's `lib/modules`. Copying a container image changes a file's identity, and
+    /// there may be nowhere to remember the new one. So a layer also vouches for a file with the size, the modification time
+    /// and the index (which has each class's size and place) of the one that it was made with.
+    pub fn fingerprint_of_jdk(&self, path: &Path) -> io::Result<Key> {
+        const INDEX: u64 = 2 << 20;
         let file = File::open(path)?;
-        self.fingerprint_of(&file, &file.metadata()?)
+        let metadata = file.metadata()?;
+        if let Some(known) = self.all().find_map(|root| recall(&root.join(STAMPS).join(stamp(&metadata).to_string()))) {
+            return Ok(known);
+        }
+        let mut index = Vec::new();
+        io::Read::read_to_end(&mut io::Read::take(File::open(path)?, INDEX), &mut index)?;
+        let portable =
+            Key::of_public("portable", &[&metadata.size().to_le_bytes(), &metadata.mtime().to_le_bytes(), &index]);
+        let name = Path::new(PORTABLE_STAMPS).join(portable.to_string());
+        if let Some(known) = self.layers.iter().find_map(|layer| recall(&layer.join(&name))) {
+            return Ok(known);
+        }
+        let key = self.fingerprint_of(&file, &metadata)?;
+        self.own.iter().for_each(|own| remember(&own.join(&name), key));
+        Ok(key)
     }
 
     /// As [`Self::fingerprint`], for a file that has just been opened.
     pub fn fingerprint_of(&self, file: &File, metadata: &Metadata) -> io::Result<Key> {
         /// Clocks that stamp files tick this coarsely on some file systems, so a newer file could change unnoticed.
         const TICK: i64 = 2;
-        let name = Path::new("stamps").join(stamp(metadata).to_string());
-        let recall = |root: &PathBuf| u128::from_str_radix(fs::read_link(root.join(&name)).ok()?.to_str()?, 16).ok();
-        if let Some(known) = self.all().find_map(recall) {
-            return Ok(Key(known.to_le_bytes()));
+        let name = Path::new(STAMPS).join(stamp(metadata).to_string());
+        if let Some(known) = self.all().find_map(|root| recall(&root.join(&name))) {
+            return Ok(known);
         }
         let key = Key(hash_file(file)?.to_le_bytes());
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
         if let Some(link) = self.own.as_ref().filter(|_| metadata.ctime() + TICK < now).map(|own| own.join(name)) {
-            // Without the link, the next call reads the file again.
-            let _ = create_parents(&link).and_then(|()| std::os::unix::fs::symlink(key.to_string(), &link));
+            remember(&link, key);
         }
         Ok(key)
     }
@@ -124,6 +141,16 @@ pub fn stamp(m: &Metadata) -> Key {
     let times = [m.mtime(), m.mtime_nsec(), m.ctime(), m.ctime_nsec()].map(|time| time as u64);
     let words: Vec<_> = [m.dev(), m.ino(), m.size()].into_iter().chain(times).flat_map(u64::to_le_bytes).collect();
     Key::of("stamp", &[&words])
+}
+
+fn recall(link: &Path) -> Option<Key> {
+    u128::from_str_radix(fs::read_link(link).ok()?.to_str()?, 16).ok().map(|key| Key(key.to_le_bytes()))
+}
+
+/// Without the link, the next run reads the file again.
+fn remember(link: &Path, key: Key) {
+    let _ = fs::remove_file(link);
+    let _ = create_parents(link).and_then(|()| std::os::unix::fs::symlink(key.to_string(), link));
 }
 
 fn hash_file(mut file: &File) -> io::Result<u128> {

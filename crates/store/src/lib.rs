@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! ROOT/stamps/STAMP                   a link whose text is the hash of a large file's content
+//! ROOT/jdks/STAMP                     the same, by a stamp that survives copying; only layers are asked
 //! ROOT/SPACE/images/KEY.image         SPACE names a build of Dewar and of the JDK
 //! ROOT/SPACE/PROGRAM/TIME-PID.pack    entries, with an index
 //! ```
@@ -13,6 +14,7 @@
 //! of first use: a start then opens a few files and touches few pages, and a program that is no longer run goes whole.
 
 pub mod directory;
+mod export;
 pub mod image;
 mod key;
 pub mod maintenance;
@@ -22,6 +24,7 @@ mod save;
 mod store;
 
 pub use directory::{Draft, Roots};
+pub use export::export;
 pub use key::{Key, digest, seal, unseal};
 pub use mapping::Window;
 pub use store::{Config, Statistics, Store};

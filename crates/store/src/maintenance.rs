@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::Window;
-use crate::directory::{self, DRAFT};
+use crate::directory::{self, DRAFT, PORTABLE_STAMPS, STAMPS};
 use crate::pack::{self, Pack};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,10 +68,11 @@ pub fn trim(root: &Path, limit: u64) {
 
 /// Removes everything, and gives the number of bytes freed.
 pub fn clear(root: &Path) -> std::io::Result<u64> {
-    let stamps = root.join("stamps");
-    directory::list(&stamps, "").iter().filter(|path| is_key(path)).try_for_each(fs::remove_file)?;
-    // It may hold someone else's files, or not exist.
-    let _ = fs::remove_dir(stamps);
+    for stamps in [STAMPS, PORTABLE_STAMPS].map(|name| root.join(name)) {
+        directory::list(&stamps, "").iter().filter(|path| is_key(path)).try_for_each(fs::remove_file)?;
+        // It may hold someone else's files, or not exist.
+        let _ = fs::remove_dir(stamps);
+    }
     files(root).iter().map(|file| remove(file).map(|()| file.size)).sum()
 }
 

@@ -5,6 +5,7 @@
 //! each entry point keeps a few versions, and a method that is kept waiting looks again as it gets hotter.
 
 mod binding;
+mod finish;
 mod hasten;
 mod names;
 pub mod profile;
@@ -197,6 +198,9 @@ fn install_knowing(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>, 
 }
 
 fn before_save(cx: &mut Cx, deadline: Option<Instant>) {
+    if deadline.is_some() && vm().options.flags.finish_compiling && vm().options.flags.tiered_stop_at_level >= 4 {
+        finish::finish_compiling(cx);
+    }
     profile::save_all(cx, deadline);
     if deadline.is_none() {
         let mut outclassed = std::mem::take(&mut *OUTCLASSED.lock());
