@@ -104,6 +104,6 @@ tool keytool -genkeypair -keyalg EC -alias test -dname CN=test -keystore keys -s
 tool jarsigner -keystore keys -storepass test-only signed.jar test
 echo 'not a jar' > text.jar
 
-for run in 1 2; do "$JAVA" -cp main.jar:signed.jar:second.jar:late.jar Main; done
+for _ in 1 2; do "$JAVA" -cp main.jar:signed.jar:second.jar:late.jar Main; done
 "$JAVA" -cp main.jar:signed.jar:second.jar:late.jar Main by-java
 "$JAVA" -cp text.jar:second.jar:main.jar:signed.jar Main

@@ -219,11 +219,17 @@ fn convert_all<A: Copy, B>(from: &[A], to: &mut [B], convert: impl Fn(A) -> B + 
     }
 }
 
-/// How many chars come before the first that `stops`.
+/// How many chars come before the first whose bits under `mask` equal `value`, if `until`, or else differ from it.
 #[inline(always)]
-fn run_length(chars: &[u16], stops: impl Fn(u16) -> bool) -> usize {
-    // No early exit within a block, so that it is vectorised.
-    let passes = |block: &&[u16; 8]| !block.iter().fold(false, |any, &char| any | stops(char));
+fn run_length(chars: &[u16], mask: u16, value: u16, until: bool) -> usize {
+    use std::arch::x86_64::{_mm_and_si128, _mm_cmpeq_epi16, _mm_loadu_si128, _mm_movemask_epi8, _mm_set1_epi16};
+    let stops = |char: u16| (char & mask == value) == until;
+    // Spelled out, because LLVM makes eight scalar comparisons of the portable forms.
+    // SAFETY: a block is 16 bytes, and every x86-64 processor has SSE2.
+    let passes = |block: &&[u16; 8]| unsafe {
+        let bits = _mm_and_si128(_mm_loadu_si128(block.as_ptr().cast()), _mm_set1_epi16(mask as i16));
+        _mm_movemask_epi8(_mm_cmpeq_epi16(bits, _mm_set1_epi16(value as i16))) == if until { 0 } else { 0xffff }
+    };
     let passed = 8 * chars.as_chunks().0.iter().take_while(passes).count();
     if chars.len() - passed < 8 && chars.last_chunk().filter(passes).is_some() {
         return chars.len();
@@ -241,7 +247,7 @@ extern "C" fn inflate(from: Base, start: usize, to: Base, at: usize, count: u32)
 
 /// Gives how many chars come before one above the limit, which is one less than a power of two.
 fn narrow(chars: &[u16], bytes: &mut [u8], limit: u16) -> usize {
-    let fitting = run_length(chars, |char| char & !limit != 0);
+    let fitting = run_length(chars, !limit, 0, false);
     convert_all(&chars[..fitting], &mut bytes[..fitting], |char| char as u8);
     fitting
 }

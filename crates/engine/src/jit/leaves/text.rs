@@ -84,7 +84,7 @@ pub extern "C" fn find_latin1(text: Base, length: i32, wanted: Base, count: i32,
 pub extern "C" fn find_char(text: Base, wanted: i32, start: i32, end: i32) -> i64 {
     answer(|| {
         let (chars, wanted) = (&*text.utf16(start, end.checked_sub(start)?)?, u16::try_from(wanted).ok()?);
-        let before = run_length(chars, |char| char == wanted);
+        let before = run_length(chars, u16::MAX, wanted, true);
         Some(if before == chars.len() { -1 } else { start + before as i32 })
     })
 }
@@ -152,8 +152,8 @@ fn polynomial_avx2<T: Copy + Into<i32>>(elements: &[T], initial: i32) -> i32 {
 
 fn hash<T: Copy + Into<i32>>(elements: Option<&mut [T]>, initial: i32) -> Option<i32> {
     let elements = &*elements?;
-    // SAFETY: the processor has the feature.
     Some(if is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has the feature.
         unsafe { polynomial_avx2(elements, initial) }
     } else {
         polynomial(elements, initial)
