@@ -61,6 +61,8 @@ impl Builder<'_, '_, '_> {
         Some(match (op, constant) {
             (Add | Or | Xor, 0) | (Mul | Div, 1) | (And, -1) => a,
             (Mul | And, 0) | (Or, -1) => self.constant(ty, constant),
+            (Max, _) if ty == Type::Int && i64::from(stamp.low) >= constant => a,
+            (Min, _) if ty == Type::Int && i64::from(stamp.high) <= constant => a,
             (Rem, 1 | -1) => self.constant(ty, 0),
             (Mul | Div, -1) => self.unary(Unary::Neg, ty, a),
             (Sub, _) => self.binary_by(Add, a, constant.wrapping_neg()),

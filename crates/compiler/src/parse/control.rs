@@ -8,11 +8,14 @@ use super::Parser;
 use super::checks::ENOUGH_SAMPLES;
 use crate::Bailout;
 use crate::build::{Condition, Decision, Edge};
-use crate::ir::{Binary, Kind, Op, Test, Value};
+use crate::ir::{Binary, Kind, Op, Test, Type, Value};
 use crate::profile::{CALLS, COUNTER_SIZE};
 
 /// How often a loop is taken to run when no profile says.
 const TRIPS: f32 = 8.0;
+
+/// The probability of a branch that has never been taken.
+const NEVER: f32 = 1e-6;
 
 /// The keys from `low` up to the next run's lead to one target of a switch.
 #[derive(Clone, Copy)]
@@ -56,7 +59,16 @@ impl Parser<'_, '_, '_> {
             && is_open
             && !self.has_trapped(Reason::Unreached)
         {
-            self.guard(if never == 0 { !condition } else { condition }, Reason::Unreached);
+            let holds = if never == 0 { !condition } else { condition };
+            if self.frame.outline.parts[self.frame.part].members.is_some() && self.b.ty(holds.a) == Type::Int {
+                // The loop passes know a counted loop by the branch in its header.
+                let [stays, leaves] = self.b.branch(holds, 1.0 - NEVER);
+                self.b.merge(leaves);
+                self.trap(Reason::Unreached);
+                self.b.merge(stays);
+            } else {
+                self.guard(holds, Reason::Unreached);
+            }
             return self.go_to(targets[1 - never]);
         }
         if !self.is_profiling() && self.choose_constant(instruction, condition) {

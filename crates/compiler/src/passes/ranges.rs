@@ -14,7 +14,7 @@ use crate::ir::{Access, Binary, BlockId, Cond, Dominators, Graph, Loop, Loops, O
 pub const RANGES: Pass = Pass { name: "ranges", run };
 
 /// Checking both ends costs about as much as this many checks in the loop.
-const LEAST_TRIPS: f32 = 10.0;
+const LEAST_TRIPS: f32 = 16.0;
 
 /// A loop of at most this many iterations is short enough to go without a poll.
 const MOST_TRIPS_UNPOLLED: i64 = 4096;

@@ -43,6 +43,13 @@ impl Emitter<'_> {
 
     pub(super) fn integer_binary(&mut self, result: Value, op: Binary, a: Value, b: Value) -> Reg {
         let ((a, b), wide) = (self.ordered(op, a, b), self.graph[result].ty.is_wide());
+        if self.lowered.fused[a.index()] {
+            // Only a byte that is masked to its unsigned value is fused as the first operand.
+            let (byte, to) = (self.operand(a), self.result(result));
+            self.before_access();
+            self.asm.op(0x0fb6, false, to, byte);
+            return to;
+        }
         let alu = match op {
             Binary::Add => Alu::Add,
             Binary::Sub => Alu::Sub,

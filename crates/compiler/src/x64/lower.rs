@@ -92,6 +92,9 @@ fn can_fuse(graph: &Graph, load: Value, user: Value) -> bool {
     use Binary::*;
     let Op::Load(access) = graph[load].op else { return false };
     let (args, ty) = (graph.args(user), graph[load].ty);
+    if access.kind == Kind::I8 && access.mode != Mode::Ordered && graph[user].op == Op::Binary(And) {
+        return args[0] == load && graph.bits(args[1]) == Some(0xff);
+    }
     let fits =
         access.kind.shift() >= Kind::I32.shift() && (access.mode != Mode::Ordered || access.place == Place::Field);
     fits && match graph[user].op {

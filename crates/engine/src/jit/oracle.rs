@@ -95,6 +95,23 @@ fn tells_nothing(number: i64) -> bool {
     number.unsigned_abs() < 4096 || number.count_ones() == 1 || number.wrapping_add(1).count_ones() == 1
 }
 
+/// Before version 53, any method of a class may set its static final fields (JVMS 6.5, `putstatic`).
+fn is_set_late(field: &Field) -> bool {
+    let file = field.class().file();
+    let sets_it = |it: Instruction| it.opcode == op::PUTSTATIC && file.member_ref(it.index()).name == field.name();
+    let may_set = |method: &dewar_classfile::Method| {
+        method.code().is_some_and(|code| memchr::memchr(op::PUTSTATIC, code.bytes()).is_some())
+            && method.name() != b"<clinit>"
+    };
+    file.major_version() < 53
+        && field.is_static()
+        && file
+            .methods()
+            .filter(may_set)
+            .filter_map(|method| method.code())
+            .any(|code| code.instructions().any(sets_it))
+}
+
 fn constancy(field: &Field) -> Constancy {
     let class = field.class();
     let name = if class.loader().is_boot() { class.name() } else { b"" };
@@ -109,7 +126,9 @@ fn constancy(field: &Field) -> Constancy {
         // Two forms of a handle behave alike, so either will do.
         (b"java/lang/invoke/MethodHandle", b"form") => Constancy::Final,
         _ if field.is_stable() => Constancy::Stable,
-        _ if field.is_trusted_final() || is_closed && field.is(access::FINAL) => Constancy::Final,
+        _ if field.is_trusted_final() && !is_set_late(field) || is_closed && field.is(access::FINAL) => {
+            Constancy::Final
+        }
         _ => Constancy::Mutable,
     }
 }
