@@ -1,6 +1,6 @@
 //! What the VM keeps between runs, and when it saves it. `dewar_store` has the files.
 
-mod build_id;
+pub mod build_id;
 pub mod classes;
 mod saver;
 

@@ -129,6 +129,11 @@ impl Delegate {
             self.path.search(name)
         });
         let Some((entry, found)) = found? else { return Some(None) };
+        // A program may define its own version of a class before it first uses it. One that has loaded this file before
+        // does not.
+        if cx.thread().is_ahead.get() && found.parsed.is_none() {
+            return None;
+        }
         let defined = arrival.prepare_in_entry(cx, list, &entry).and_then(|domain| {
             let definition = Definition {
                 bytes: &found.bytes,
@@ -139,7 +144,9 @@ impl Delegate {
             domain.map(|domain| define(cx, Definition { protection_domain: Some(domain), ..definition })).transpose()
         });
         let Some(class) = or_decline(cx, defined).flatten() else {
-            self.failed.lock().insert(name.into());
+            if !cx.thread().is_ahead.get() {
+                self.failed.lock().insert(name.into());
+            }
             return None;
         };
         if let (Content::Jar(jar), None) = (&entry.content, found.parsed)

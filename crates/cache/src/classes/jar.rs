@@ -155,7 +155,9 @@ impl Jar {
 
     /// The class, or that there is none. None if the JDK must read it.
     pub fn class(&self, name: &str) -> Option<Option<ClassBytes>> {
-        if let Some(known) = self.class_entry(name).and_then(|(store, key)| ClassBytes::decode(store.get(key)?)) {
+        let is_ahead = dewar_runtime::Thread::current().is_some_and(|thread| thread.is_ahead.get());
+        let get = if is_ahead { dewar_store::Store::get_own } else { dewar_store::Store::get };
+        if let Some(known) = self.class_entry(name).and_then(|(store, key)| ClassBytes::decode(get(store, key)?)) {
             return Some(Some(known));
         }
         let directory = self.directory()?;

@@ -84,7 +84,7 @@ fn make(store: &Store, key: Key, home: &Home, arguments: &[String]) -> io::Resul
     let mut draft = store.draft_image(key, ROOM)?;
     let program = Library::own_path().filter(|path| path.ends_with("libjvm.so")).unwrap_or(Path::new("/proc/self/exe"));
     let mut command = Command::new(program);
-    command.arg(MAKE).arg(&home.path).args(arguments).stdin(draft.file()?).stderr(Stdio::piped());
+    command.arg(MAKE).arg(super::build()).arg(&home.path).args(arguments).stdin(draft.file()?).stderr(Stdio::piped());
     let output = command.output()?;
     let said = [output.stdout, output.stderr].concat();
     if !said.is_empty() {

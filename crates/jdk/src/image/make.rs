@@ -193,6 +193,9 @@ pub fn make_if_asked() {
     if arguments.next().is_none_or(|first| first != MAKE) {
         return;
     }
+    if arguments.next().is_none_or(|build| *build != *super::build()) {
+        std::process::exit(1);
+    }
     MAKING.store(true, Relaxed);
     let home = Home::at(arguments.next().unwrap_or_default().as_ref())
         .unwrap_or_else(|error| give_up(format_args!("{error}")));

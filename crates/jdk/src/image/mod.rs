@@ -30,3 +30,8 @@ const PER_RUN: [&str; 8] = [
 
 /// The argument with which `dewar` makes an image, on its standard input.
 const MAKE: &str = "--dewar-make-image";
+
+/// Names this build. The file that the child runs may have been replaced since this process started.
+fn build() -> String {
+    dewar_cache::build_id::get().unwrap_or_default().iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -108,6 +108,10 @@ fn ask(cx: &mut Cx, loader: &'static Loader, object: Handle, name: &[u8]) -> Thr
     if let Some(class) = load_directly(cx, loader, name)? {
         return Ok(Some(class));
     }
+    if cx.thread().is_ahead.get() {
+        // This is no `LinkageError`, so no resolution remembers it.
+        return Err(throw!(cx, IllegalStateException));
+    }
     let dotted: Vec<u8> = name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
     let text = strings::from_mutf8(cx, &dotted)?;
     let load_class = method!(cx, "java/lang/ClassLoader", "loadClass", "(Ljava/lang/String;)Ljava/lang/Class;")?;

@@ -53,6 +53,8 @@ pub struct Thread {
     pub(crate) counted_tlab: Tlab,
     /// Set while the thread makes an `OutOfMemoryError`.
     pub(crate) out_of_memory: Cell<bool>,
+    /// Set while the thread loads classes that the program has not asked for yet. No loader's own code may then run.
+    pub is_ahead: Cell<bool>,
     random: Cell<u64>,
 }
 

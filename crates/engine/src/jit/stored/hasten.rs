@@ -1,15 +1,12 @@
 //! Making a fact true before the program would, where the program cannot tell.
 //!
-//! Loading and linking may happen early (JVMS 5.4), but a custom loader would notice being asked. So this loads only what the
-//! boot loader, or the shortcut through the other built-in loaders, can supply; and it initialises only classes whose
-//! initialisation runs none of the program's code.
-
-use std::cell::Cell;
+//! Loading and linking may happen early (JVMS 5.4), but a custom loader would notice being asked. So this loads only the JDK's
+//! classes, and those that earlier runs of the program loaded from a jar without the loader's code (see `Thread::is_ahead`).
+//! It initialises only classes whose initialisation runs none of the program's code.
 
 use dewar_classfile::{Constant, Instruction, descriptor, op};
 use dewar_compiler::vm::{ClassId, Fact, KnownClass, MethodId};
 use dewar_layout::class::state;
-use dewar_runtime::classes::loader::LoaderKind;
 use dewar_runtime::classes::{init, link, load};
 use dewar_runtime::linking::{access, invoke, members};
 use dewar_runtime::{Class, Cx, Loader, Method, class};
@@ -19,10 +16,6 @@ use crate::jit::oracle::Oracle;
 
 /// With less stack than this, an overflow could leave a class unusable.
 const STACK_NEEDED: usize = 64 << 10;
-
-thread_local! {
-    static IS_HASTENING: Cell<bool> = const { Cell::new(false) };
-}
 
 pub struct Hastener<'a, 's> {
     cx: &'a mut Cx<'s>,
@@ -34,24 +27,22 @@ pub struct Hastener<'a, 's> {
 pub fn hasten(cx: &mut Cx, root: &Method, work: impl FnOnce(&mut Hastener) -> Option<()>) {
     let (thread, here) = (cx.thread(), 0u8);
     let has_stack = (&raw const here as usize) > thread.real_stack_limit() + STACK_NEEDED;
-    if has_stack && !thread.object.get().is_null() && !IS_HASTENING.replace(true) {
+    if has_stack && !thread.object.get().is_null() && !thread.is_ahead.replace(true) {
         // Any instruction of the program's could load a class. The JDK's own methods may be in the middle of doing so.
         let may_run_loaders = !root.class().loader().is_boot() || thread.lock_count() == 0;
         work(&mut Hastener { cx: &mut cx.scope(), may_run_loaders });
         cx.clear_exception();
-        IS_HASTENING.set(false);
+        thread.is_ahead.set(false);
     }
 }
 
 impl Hastener<'_, '_> {
-    /// Whether any class may be asked of the loader, by its own code if need be.
     fn may_load_in(&self, loader: &Loader) -> bool {
-        loader.is_boot() || loader.kind != LoaderKind::Custom && self.may_run_loaders
+        loader.is_boot() || self.may_run_loaders
     }
 
     fn load(&mut self, loader: &'static Loader, name: &[u8]) -> Option<&'static Class> {
-        let may_load = loader.is_boot() || self.may_run_loaders;
-        load::find_loaded(loader, name).or_else(|| may_load.then(|| load::find_quietly(self.cx, loader, name))?)
+        load::find_loaded(loader, name).or_else(|| self.may_load_in(loader).then(|| load::find_quietly(self.cx, loader, name))?)
     }
 
     pub fn load_named(&mut self, name: &ClassName) -> Option<&'static Class> {
