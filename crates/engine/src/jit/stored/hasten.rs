@@ -42,7 +42,8 @@ impl Hastener<'_, '_> {
     }
 
     fn load(&mut self, loader: &'static Loader, name: &[u8]) -> Option<&'static Class> {
-        load::find_loaded(loader, name).or_else(|| self.may_load_in(loader).then(|| load::find_quietly(self.cx, loader, name))?)
+        load::find_loaded(loader, name)
+            .or_else(|| self.may_load_in(loader).then(|| load::find_quietly(self.cx, loader, name))?)
     }
 
     pub fn load_named(&mut self, name: &ClassName) -> Option<&'static Class> {
