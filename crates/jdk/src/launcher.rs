@@ -1,15 +1,17 @@
 //! The `dewar` command: what the JDK's own launcher does around `JNI_CreateJavaVM`. Its messages about programs, and its
 //! help, come from the JDK's `sun.launcher.LauncherHelper`.
 
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use dewar_home::Home;
 use dewar_options::{Action, CommandLine, Error, Program, Stream, VmOptions, process_environment};
-use dewar_runtime::{Class, Cx, Handle, Throws, Value, args, class, field, known, strings, vm};
+use dewar_runtime::{Class, Cx, Throws, Value, args, class, field, known, strings, vm};
 
 use crate::jni::{invocation, objects};
-use crate::platform::{self, exit, properties::platform_string};
+use crate::platform::{
+    self, exit,
+    properties::{platform_string, platform_strings},
+};
 
 const HELPER: &str = "sun/launcher/LauncherHelper";
 
@@ -160,18 +162,12 @@ fn kind_of_main(cx: &mut Cx) -> Throws<(bool, bool)> {
     })
 }
 
-fn string_array<'s>(cx: &mut Cx<'s>, texts: &[impl AsRef<OsStr>]) -> Throws<Handle<'s>> {
-    cx.new_array_from(class!("java/lang/String"), texts, |cx, text| {
-        platform_string(cx, text.as_ref().as_bytes()).map(Some)
-    })
-}
-
 fn run_main(cx: &mut Cx, program: &Program) -> Throws<i32> {
     let class = load_main(cx, program)?;
     let (is_static, takes_arguments) = kind_of_main(cx)?;
     let main =
         known::require_method(cx, class, "main", if takes_arguments { "([Ljava/lang/String;)V" } else { "()V" })?;
-    let given = string_array(cx, &program.arguments)?;
+    let given = platform_strings(cx, &Vec::from_iter(program.arguments.iter().map(|text| text.as_bytes())))?;
     dewar_runtime::classes::init::initialise(cx, class)?;
     let call = |cx: &mut Cx| {
         let receiver = if is_static { None } else { Some(cx.construct(class, "()V", &[])?) };

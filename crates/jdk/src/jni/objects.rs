@@ -3,10 +3,11 @@
 use std::ffi::CStr;
 
 use dewar_runtime::threads::monitor::{self, Hold};
-use dewar_runtime::{Class, Cx, Handle, Ref, Throws, args, class, exceptions, field, strings, throw, vm};
+use dewar_runtime::{Class, Cx, Handle, Throws, args, class, exceptions, field, strings, throw, vm};
 
 use super::{FAILED, OK};
 use crate::declare::Env;
+use crate::lang::thread::name_of;
 use crate::platform::crash;
 
 pub(super) extern "C" fn exception_check(env: Env) -> bool {
@@ -61,9 +62,8 @@ natives!(
     #[extern_c(ExceptionDescribe)]
     pub fn describe_exception(cx: &mut Cx) -> Throws<()> {
         if let Some(exception) = cx.take_exception() {
-            let name =
-                cx.load(&cx.thread().object).and_then(|it| it.get_ref(cx, field!("java/lang/Thread", "name": Ref)));
-            eprint!("Exception in thread \"{}\" ", name.map(|name| strings::to_string(cx, name)).unwrap_or_default());
+            let name = cx.load(&cx.thread().object).map(|thread| name_of(cx, thread)).unwrap_or_default();
+            eprint!("Exception in thread \"{name}\" ");
             exceptions::print_stack_trace(cx, exception);
         }
         Ok(())

@@ -103,7 +103,7 @@ fn report_uncaught(cx: &mut Cx, thread: Handle, exception: Handle) {
     }
 }
 
-fn name_of(cx: &Cx, thread: Handle) -> String {
+pub fn name_of(cx: &Cx, thread: Handle) -> String {
     thread
         .get_ref(cx, field!("java/lang/Thread", "name": Ref))
         .map(|name| strings::to_string(cx, name))

@@ -3,12 +3,13 @@
 use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
-use dewar_classfile::{BasicType, mutf8};
+use dewar_classfile::BasicType;
 use dewar_runtime::backtrace::is_shown;
 use dewar_runtime::frames::{self, Activation};
 use dewar_runtime::threads::java::{self, Status};
-use dewar_runtime::{Cx, Handle, Ref, Thread, Throws, args, class, exceptions, field, globals, strings, throw, vm};
+use dewar_runtime::{Cx, Handle, Ref, Thread, Throws, args, class, exceptions, field, globals, throw, vm};
 
+use crate::lang::thread::{alive, name_of};
 use crate::platform::properties::VM_NAME;
 use crate::stack;
 
@@ -132,10 +133,7 @@ fn info<'s>(cx: &mut Cx<'s>, all: &[Snapshot], id: i64, with_monitors: bool) -> 
 }
 
 pub fn daemons(cx: &mut Cx) -> usize {
-    cx.with_threads(|cx, threads| {
-        let objects = threads.iter().filter_map(|thread| cx.load(&thread.object));
-        objects.filter(|&object| java::record_of(cx, object).is_some() && java::is_daemon(cx, object)).count()
-    })
+    alive(cx).into_iter().filter(|&thread| java::is_daemon(cx, thread)).count()
 }
 
 /// What `read` gives for each of the threads with these ids, of which 0 is the calling one's; -1 if there is none.
@@ -173,28 +171,11 @@ fn allocated(thread: &Thread) -> Option<i64> {
     Some(thread.allocated_bytes() as i64)
 }
 
-/// A frame as a stack trace shows it, without its module.
-pub fn frame_text(frame: Activation) -> String {
-    let (method, class) = (frame.method, frame.method.class());
-    let place = match (class.file().source_file().map(mutf8::to_str), method.line(frame.bci)) {
-        _ if method.runs_natively() => "Native Method".into(),
-        (Some(file), Some(line)) => format!("{file}:{line}"),
-        (file, _) => file.map_or("Unknown Source".into(), Into::into),
-    };
-    format!("{class}.{}({place})", mutf8::to_str(method.name()))
-}
-
 /// A thread dump in HotSpot's form, with identity hashes in place of addresses.
 pub fn dump(cx: &mut Cx) -> String {
     let cx = &mut cx.scope();
     let all = snapshots(cx, usize::MAX, false);
-    let name = |thread: &Snapshot| {
-        thread
-            .object
-            .get_ref(cx, field!("java/lang/Thread", "name": Ref))
-            .map(|it| strings::to_string(cx, it))
-            .unwrap_or_default()
-    };
+    let name = |thread: &Snapshot| name_of(cx, thread.object);
     let lock = |object: Handle| format!("<{:#018x}> (a {})", object.identity_hash(cx), object.class(cx));
     let mut text = format!("Full thread dump {VM_NAME}:\n");
     for thread in &all {
@@ -209,7 +190,7 @@ pub fn dump(cx: &mut Cx) -> String {
         };
         let daemon = if java::is_daemon(cx, thread.object) { " daemon" } else { "" };
         let _ = writeln!(text, "\n\"{}\" #{}{daemon}\n   java.lang.Thread.State: {state}", name(thread), thread.id);
-        let mut frames = thread.frames.iter().map(|&frame| format!("\tat {}\n", frame_text(frame)));
+        let mut frames = thread.frames.iter().map(|frame| format!("\tat {frame}\n"));
         text.extend(frames.next());
         text.extend(thread.awaited.map(|object| format!("\t- {waiting} {}\n", lock(object))));
         text.extend(frames);

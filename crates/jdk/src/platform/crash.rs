@@ -14,7 +14,6 @@ use dewar_layout::space::CODE;
 use dewar_runtime::{Thread, frames, try_vm};
 
 use super::signals;
-use crate::management::threads::frame_text;
 
 const FAULTS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
 const PATIENCE_SECONDS: u32 = 20;
@@ -105,7 +104,7 @@ pub fn fatal(cause: fmt::Arguments) -> ! {
     if let Some(thread) = Thread::current() {
         say(format_args!("Java frames:"));
         for frame in frames::activations(thread).take(MOST_FRAMES) {
-            say(format_args!("\tat {} @{}", frame_text(frame), frame.bci));
+            say(format_args!("\tat {frame} @{}", frame.bci));
         }
     }
     abort()
