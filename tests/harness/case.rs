@@ -88,7 +88,11 @@ impl Case {
             fs::write(&draft, script).unwrap();
             fs::set_permissions(&draft, fs::Permissions::from_mode(0o755)).unwrap();
             self.execute(Command::new("cp").arg(draft).arg(&wrapper))?;
-            command.arg(&self.file).env("JAVA", wrapper).env("DEWAR", env!("CARGO_BIN_EXE_dewar"));
+            command
+                .arg(&self.file)
+                .env("HERE", self.file.parent().unwrap())
+                .env("JAVA", wrapper)
+                .env("DEWAR", env!("CARGO_BIN_EXE_dewar"));
         } else {
             command.args(flags).arg("-cp").arg(&self.store).arg(self.file.file_stem().unwrap());
         }
