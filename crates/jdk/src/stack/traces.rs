@@ -45,8 +45,8 @@ pub fn elements<'s>(cx: &mut Cx<'s>, frames: &[Activation]) -> Throws<Handle<'s>
     })
 }
 
-/// The visible frames of each of these `Thread`s, all at one moment. A thread that is not alive has none.
-fn snapshot(cx: &mut Cx, objects: &[Handle]) -> Vec<Vec<Activation>> {
+/// The frames of each of these `Thread`s, all at one moment. A thread that is not alive has none.
+fn snapshot(cx: &mut Cx, objects: &[Handle], is_shown: fn(&Activation) -> bool) -> Vec<Vec<Activation>> {
     cx.with_threads(|cx, all| {
         let record = |cx: &Cx, object| java::record_of(cx, object).filter(|record| all.contains(record));
         let chosen =
@@ -55,7 +55,7 @@ fn snapshot(cx: &mut Cx, objects: &[Handle]) -> Vec<Vec<Activation>> {
             let stopped = |object| record(cx, object).filter(|record| chosen.contains(record));
             let frames = |object| stopped(object).into_iter().flat_map(frames::activations);
             let limit = backtrace::depth_limit();
-            objects.iter().map(|&object| frames(object).filter(backtrace::is_shown).take(limit).collect()).collect()
+            objects.iter().map(|&object| frames(object).filter(is_shown).take(limit).collect()).collect()
         })
     })
 }
@@ -63,15 +63,16 @@ fn snapshot(cx: &mut Cx, objects: &[Handle]) -> Vec<Vec<Activation>> {
 natives!(
     #[export(JVM_GetStackTrace)]
     fn trace_of<'s>(cx: &mut Cx<'s>, thread: Handle) -> Throws<Handle<'s>> {
-        let frames = snapshot(cx, &[thread]).concat();
+        let frames = snapshot(cx, &[thread], backtrace::is_shown).concat();
         elements(cx, &frames)
     }
 
+    /// As on HotSpot, these traces include hidden frames.
     #[export(JVM_DumpThreads)]
     fn traces_of<'s>(cx: &mut Cx<'s>, _: Static, threads: Handle) -> Throws<Handle<'s>> {
         let objects: Option<Vec<_>> = (0..threads.length(cx)).map(|index| threads.element(cx, index)).collect();
         let objects = objects.ok_or_else(|| throw!(cx, NullPointerException))?;
-        let (traces, class) = (snapshot(cx, &objects), class!(cx, ELEMENT)?.array_class(cx)?);
+        let (traces, class) = (snapshot(cx, &objects, |_| true), class!(cx, ELEMENT)?.array_class(cx)?);
         cx.new_array_from(class, traces, |cx, frames| elements(cx, &frames).map(Some))
     }
 
