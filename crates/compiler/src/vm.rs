@@ -124,6 +124,8 @@ pub enum KnownField {
     /// The method (a `MetaOffset`) in a `MemberName`.
     MemberTarget,
     Referent,
+    /// In a `NativeEntryPoint`: see [`dewar_layout::foreign`].
+    DowncallShape,
 }
 
 /// What a fact means for the code that was compiled from it.

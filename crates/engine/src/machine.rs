@@ -1,5 +1,6 @@
 //! Assembles the generator's text, with the offsets and functions that it names.
 
+use std::ffi::c_void;
 use std::mem::offset_of;
 
 use dewar_classfile::{BasicType, access};
@@ -9,10 +10,11 @@ use dewar_layout::method::{EntryKind, MethodHeader};
 use dewar_layout::object::{self, array_base, mark};
 use dewar_layout::thread::ThreadHeader;
 use dewar_layout::x64::{SavedRegisters, call_frame, interpreter_frame as frame};
-use dewar_layout::{MetaOffset, space};
+use dewar_layout::{MetaOffset, foreign, space};
 use dewar_runtime::linking::sites::Linkage;
-use dewar_runtime::{Field, GLOBALS, Globals, Method, Stubs, Thread};
+use dewar_runtime::{Field, FillFrames, GLOBALS, Globals, Method, Stubs, Thread};
 
+use crate::downcall;
 use crate::interpreter::{quicken, runtime, trace};
 use crate::jit::exits;
 
@@ -44,6 +46,7 @@ std::arch::global_asm!(
     thread_anchor_sp = const offset_of!(ThreadHeader, anchor.sp),
     thread_anchor_fp = const offset_of!(ThreadHeader, anchor.fp),
     thread_scratch = const offset_of!(ThreadHeader, scratch),
+    thread_frozen_call = const offset_of!(ThreadHeader, frozen_call),
     tlab_top = const offset_of!(ThreadHeader, tlab.top),
     tlab_end = const offset_of!(ThreadHeader, tlab.end),
     lock_top = const offset_of!(ThreadHeader, lock_top),
@@ -111,6 +114,17 @@ std::arch::global_asm!(
     profile_others = const offset_of!(TypeProfile, others),
     profile_nulls = const offset_of!(TypeProfile, nulls),
 
+    thread_state = const Thread::STATE_OFFSET,
+    thread_away = const dewar_runtime::threads::safepoint::AWAY,
+    downcall_critical = const foreign::CRITICAL,
+    downcall_captures = const foreign::CAPTURES_ERRNO,
+    downcall_floating = const foreign::FLOATING_RESULT,
+    downcall_errno = const downcall::on_stack(foreign::slot::ERRNO),
+    downcall_vectors = const downcall::on_stack(foreign::slot::FIRST_VECTOR),
+    leave_thread = sym downcall::leave,
+    resume_thread = sym downcall::resume,
+    errno = sym downcall::errno,
+
     from_compiled = sym exits::from_compiled,
     resolve = sym quicken::resolve,
     trace = sym trace::trace,
@@ -137,6 +151,7 @@ std::arch::global_asm!(
 
 unsafe extern "C" {
     fn dewar_call(thread: *const ThreadHeader, method: MetaOffset, slots: *const u64, count: usize) -> u64;
+    fn dewar_thaw(thread: *const ThreadHeader, bytes: usize, fill: *const c_void, argument: *const c_void);
 }
 
 /// The address of a label in the generator's text.
@@ -156,10 +171,17 @@ unsafe extern "C" fn call(thread: &Thread, method: MetaOffset, slots: *const u64
     unsafe { dewar_call(std::ptr::from_ref(thread).cast(), method, slots, count) }
 }
 
+unsafe extern "C" fn thaw(thread: &'static Thread, bytes: usize, fill: FillFrames, argument: *const c_void) {
+    // SAFETY: the caller keeps the promises of `Stubs::thaw`.
+    unsafe { dewar_thaw(std::ptr::from_ref(thread).cast(), bytes, fill as *const c_void, argument) }
+}
+
 /// What the runtime needs to know of the machine code.
 pub fn stubs() -> Stubs {
     Stubs {
         call,
+        thaw,
+        frozen: address_of!(dewar_frozen),
         interpreter: address_of!(dewar_interpreter_start)..address_of!(dewar_interpreter_end),
         call_return: address_of!(dewar_call_return),
         to_interpreter_return: address_of!(dewar_to_interpreter_return),

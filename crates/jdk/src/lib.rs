@@ -5,6 +5,7 @@
 pub mod declare;
 pub mod boot;
 mod classes;
+mod foreign;
 mod image;
 mod jni;
 mod lang;

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use dewar_classfile::{BasicType, descriptor, mutf8};
 use dewar_runtime::classes::method::NativeSignature;
-use dewar_runtime::frames::{Arguments, argument_slots};
+use dewar_runtime::frames::Arguments;
 use dewar_runtime::{Cx, Method, Throws, Value, args, method, strings, throw, vm};
 
 use crate::declare::{Env, Object, find_builtin};
@@ -15,7 +15,9 @@ use crate::{boot, image};
 /// `Hooks::call_native`.
 pub fn call(cx: &mut Cx, method: &'static Method, arguments: Arguments) -> Throws<u64> {
     let state = method.state();
-    if let Some(builtin) = state.builtin.get_or_init(|| find_builtin(method)) {
+    if let Some(builtin) =
+        state.builtin.get_or_init(|| find_builtin(method).or_else(|| crate::foreign::downcall::find(method)))
+    {
         return builtin(cx, arguments);
     }
     let mut function = state.jni_function.load(Ordering::Acquire);
@@ -26,8 +28,7 @@ pub fn call(cx: &mut Cx, method: &'static Method, arguments: Arguments) -> Throw
     if image::is_making() {
         image::note_native_call(method, arguments);
     }
-    let describe = || NativeSignature { arguments: argument_slots(method).collect(), result: method.return_type() };
-    call_jni(cx, method, function, state.jni_signature.get_or_init(describe), arguments)
+    call_jni(cx, method, function, NativeSignature::of(method), arguments)
 }
 
 /// A name as it stands in a C function's (the JNI specification, "Resolving Native Method Names").

@@ -6,6 +6,7 @@
 
 pub mod class;
 pub mod code_info;
+pub mod foreign;
 pub mod linkage;
 pub mod method;
 pub mod object;

@@ -17,6 +17,8 @@ pub enum Stub {
     /// Counts the class of the object that was pushed in the [`TypeProfile`] at the address in `rbx`, and pops
     /// it. Every register but `rbx` is preserved.
     ProfileType,
+    /// Calls a C function, in the compiled convention. See [`crate::foreign`].
+    Downcall,
 }
 
 /// The runtime's part of operations whose common case is inline. All may stop the thread unless they say otherwise.

@@ -57,7 +57,16 @@ pub struct ThreadHeader {
     pub anchor: Anchor,
     /// Arguments and result of a call from compiled code to the runtime, which therefore needs no registers.
     pub scratch: [Cell<u64>; 4],
+    /// `Thread.scopedValueCache()`.
+    pub scoped_value_cache: RefSlot,
+    /// How many critical sections keep the running continuation from yielding.
+    pub pins: Cell<u32>,
+    /// The frame pointer of the call whose frames have just been frozen.
+    pub frozen_call: Cell<usize>,
 }
+
+/// Where a thread has its platform thread's `java.lang.Thread`: just after the header.
+pub const CARRIER_OFFSET: usize = size_of::<ThreadHeader>();
 
 /// Where a walk of the Java frames starts.
 #[derive(Clone, Debug, Default)]

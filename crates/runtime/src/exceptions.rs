@@ -81,6 +81,7 @@ fn create_bare<'s>(cx: &mut Cx<'s>, class: &'static Class, message: Option<&str>
 #[cold]
 pub fn stack_overflow(cx: &mut Cx) -> Thrown {
     let cx = &mut cx.scope();
+    crate::continuations::forget_scoped_values(cx);
     let made = class!(cx, "java/lang/StackOverflowError").and_then(|class| create_bare(cx, class, None));
     made.map_or(Thrown, |error| {
         backtrace::fill(cx, error);
@@ -97,6 +98,7 @@ pub fn out_of_memory(cx: &mut Cx, message: &str) -> Thrown {
         eprintln!("Error occurred during initialization of VM\nToo small maximum heap");
         std::process::exit(1);
     };
+    crate::continuations::forget_scoped_values(cx);
     if cx.thread().out_of_memory.replace(true) {
         return cx.throw(spare);
     }

@@ -6,6 +6,7 @@
 use dewar_classfile::flow::{FrameMaps, FrameState, SlotKind};
 use dewar_classfile::{BasicType, descriptor};
 use dewar_layout::code_info::Position;
+use dewar_layout::thread::{Anchor, LockEntry};
 use dewar_layout::x64::{call_frame, interpreter_frame as layout};
 use dewar_layout::{MetaOffset, RefSlot};
 
@@ -114,6 +115,15 @@ impl InterpreterFrame {
     /// How many bytes of the lock stack were in use at the call. Set only in methods that use monitors.
     pub fn lock_depth(self) -> usize {
         word(at(self.fp, layout::METHOD)) >> 32
+    }
+
+    /// For a frame whose monitors have moved up the lock stack by this many entries.
+    pub(crate) fn shift_lock_depth(self, entries: isize) {
+        if self.method().uses_monitors() {
+            let depth = self.lock_depth().wrapping_add_signed(entries * size_of::<LockEntry>() as isize);
+            // SAFETY: the frame is this thread's, and has the field.
+            unsafe { *(at(self.fp, layout::LOCK_DEPTH) as *mut u32) = depth as u32 };
+        }
     }
 
     /// `None` in a frame that holds only arguments.
@@ -257,11 +267,26 @@ impl Cursor {
     }
 }
 
-pub struct Frames(Cursor);
+pub struct Frames {
+    cursor: Cursor,
+    /// The stack pointer of an anchor at which the walk ends.
+    end: usize,
+    last_call: Option<usize>,
+}
 
 impl Frames {
+    /// The frames from `anchor` to the anchor whose stack pointer is `end`, or else to the last.
+    pub(crate) fn between(anchor: &Anchor, end: usize) -> Self {
+        Self { cursor: Cursor::Anchor { sp: anchor.sp.get(), fp: anchor.fp.get() }, end, last_call: None }
+    }
+
+    /// The frame pointer of the last call from the runtime into Java that the walk has passed.
+    pub(crate) fn last_call(&self) -> Option<usize> {
+        self.last_call
+    }
+
     fn interpreted(&mut self, frame: InterpreterFrame) -> Option<Frame> {
-        self.0 = Cursor::caller_of(frame.fp, frame.locals().0 + SLOT);
+        self.cursor = Cursor::caller_of(frame.fp, frame.locals().0 + SLOT);
         Some(Frame::Interpreted(frame))
     }
 }
@@ -273,8 +298,8 @@ impl Iterator for Frames {
     fn next(&mut self) -> Option<Frame> {
         let stubs = &vm().hooks.stubs;
         loop {
-            let (slot, fp, sp) = match self.0 {
-                Cursor::Anchor { sp: 0, .. } => return None,
+            let (slot, fp, sp) = match self.cursor {
+                Cursor::Anchor { sp, .. } if sp == 0 || sp == self.end => return None,
                 Cursor::Anchor { sp, fp: 0 } => (sp, 0, sp),
                 Cursor::Anchor { sp, fp } => return self.interpreted(InterpreterFrame { fp, sp }),
                 Cursor::Return { slot, fp, sp } => (slot, fp, sp),
@@ -284,10 +309,11 @@ impl Iterator for Frames {
                 return self.interpreted(InterpreterFrame { fp, sp });
             }
             if let Some(frame) = CompiledFrame::at(slot) {
-                self.0 = Cursor::Return { slot: frame.caller_slot(), fp: 0, sp: 0 };
+                self.cursor = Cursor::Return { slot: frame.caller_slot(), fp: 0, sp: 0 };
                 return Some(Frame::Compiled(frame));
             }
-            self.0 = if address == stubs.call_return {
+            self.cursor = if address == stubs.call_return {
+                self.last_call = Some(fp);
                 Cursor::Anchor { sp: word(at(fp, call_frame::ANCHOR_SP)), fp: word(at(fp, call_frame::ANCHOR_FP)) }
             } else if address == stubs.to_interpreter_return {
                 Cursor::caller_of(fp, 0)
@@ -304,12 +330,30 @@ impl Iterator for Frames {
 
 /// The frames of `thread`, newest first. It is the calling thread, or is stopped for as long as they are used.
 pub fn physical(thread: &Thread) -> Frames {
-    Frames(Cursor::Anchor { sp: thread.header.anchor.sp.get(), fp: thread.header.anchor.fp.get() })
+    Frames::between(&thread.header.anchor, 0)
 }
 
-/// The methods that `thread` is running, newest first, hidden ones included.
+/// As [`physical`], but while a virtual thread is mounted, only that thread's frames.
+pub fn own(thread: &Thread) -> Frames {
+    Frames::between(&thread.header.anchor, thread.mount.get().carrier.0)
+}
+
+/// The methods that run in [`own`] frames, newest first, hidden ones included.
 pub fn activations(thread: &Thread) -> impl Iterator<Item = Activation> + use<> {
-    Activations { frames: physical(thread), inlined: None }
+    Activations { frames: own(thread), inlined: None }
+}
+
+/// The frames of the platform thread, whatever it carries.
+pub(crate) fn of_carrier(thread: &Thread) -> Frames {
+    match thread.mount.get().carrier {
+        (0, _) => physical(thread),
+        (sp, fp) => Frames::between(&Anchor { sp: sp.into(), fp: fp.into() }, 0),
+    }
+}
+
+/// As [`activations`], but those of the platform thread, whatever it carries.
+pub fn carrier_activations(thread: &Thread) -> impl Iterator<Item = Activation> + use<> {
+    Activations { frames: of_carrier(thread), inlined: None }
 }
 
 /// Every exception walks the stack with this, and adapters of iterators take twice as long.

@@ -10,6 +10,7 @@ mod calls;
 pub mod classes;
 pub mod code;
 pub mod collect;
+pub mod continuations;
 mod cx;
 pub mod exceptions;
 mod exhaustion;
@@ -19,6 +20,7 @@ pub mod known;
 pub mod linking;
 pub mod log;
 pub mod memory;
+pub mod stack;
 pub mod strings;
 pub mod threads;
 mod vm;
@@ -37,4 +39,6 @@ pub use memory::arena::{AtomicMeta, Meta, MetaSlice};
 pub use memory::handle::{Handle, Primitive, Slot};
 pub use memory::roots::{Root, Strength};
 pub use threads::thread::Thread;
-pub use vm::{BootClass, GLOBALS, Globals, Hooks, MethodHandleOffsets, Snapshot, Stubs, Vm, globals, try_vm, vm};
+pub use vm::{
+    BootClass, FillFrames, GLOBALS, Globals, Hooks, MethodHandleOffsets, Snapshot, Stubs, Vm, globals, try_vm, vm,
+};

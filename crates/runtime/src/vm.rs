@@ -24,6 +24,8 @@ pub struct BootClass {
     pub source: Cow<'static, str>,
 }
 
+pub type FillFrames = unsafe extern "C" fn(&'static Thread, usize, *const std::ffi::c_void);
+
 /// What the frame walker and calls into Java need to know of the engine's machine code.
 pub struct Stubs {
     /// Calls a method with this many argument slots, first slot first, and returns the bits of its result.
@@ -39,6 +41,11 @@ pub struct Stubs {
     pub to_compiled_returns: [(usize, usize); 2],
     /// What replaces a return address into code that has become invalid.
     pub invalidated: usize,
+    /// Makes a frame like `call`'s and reserves this many bytes below it. The function, which is given their address and the
+    /// last argument, puts frames there and anchors the newest. That frame then returns from the runtime with 0, or throws.
+    pub thaw: unsafe extern "C" fn(&'static Thread, usize, FillFrames, *const std::ffi::c_void),
+    /// What replaces the runtime's return address into frames that have been frozen. It ends the thread's `frozen_call`.
+    pub frozen: usize,
 }
 
 /// What the crates above this one supply.

@@ -5,12 +5,14 @@
 //! what it should.
 
 mod arrays;
+mod foreign;
 mod handles;
 mod kernels;
 mod memory;
 mod numbers;
 mod objects;
 mod text;
+mod threads;
 
 use dewar_classfile::Method;
 use smallvec::SmallVec;
@@ -48,8 +50,17 @@ pub type Intrinsic = fn(&mut Parser, Site) -> Option<Value>;
 pub fn find(method: Method) -> Option<Intrinsic> {
     let (class, name) = (method.class().name(), method.name());
     text::find(class, name, method.descriptor()).or_else(|| {
-        [objects::find, numbers::find, arrays::find, memory::find, handles::find, kernels::find]
-            .iter()
-            .find_map(|find| find(class, name))
+        [
+            objects::find,
+            numbers::find,
+            arrays::find,
+            memory::find,
+            handles::find,
+            kernels::find,
+            threads::find,
+            foreign::find,
+        ]
+        .iter()
+        .find_map(|find| find(class, name))
     })
 }

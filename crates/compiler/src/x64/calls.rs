@@ -4,6 +4,7 @@ use std::mem::offset_of;
 
 use dewar_layout::class::{ClassHeader, state};
 use dewar_layout::code_info::SiteKind;
+use dewar_layout::foreign::GENERAL_ARGUMENTS as C_ARGUMENTS;
 use dewar_layout::linkage::{Helper, Leaf, Stub};
 use dewar_layout::method::MethodHeader;
 use dewar_layout::thread::ThreadHeader;
@@ -16,8 +17,6 @@ use super::memory::{in_meta, in_thread};
 use super::registers::{FLOATS, GENERAL, slot_address};
 use crate::ir::{Access, BlockId, Kind, Mode, Op, Place, Type, Value};
 
-/// `rdi`, `rsi`, `rdx`, `rcx`, `r8`, `r9`.
-const C_ARGUMENTS: [u8; 6] = [7, 6, 2, 1, 8, 9];
 /// `rbp`, `r12`, `r13`.
 const C_PRESERVED: u32 = 0x3020;
 

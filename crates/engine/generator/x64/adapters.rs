@@ -6,14 +6,17 @@ use super::{label, routine};
 /// `ARGUMENT_REGISTERS`.
 const ARGUMENTS: [&str; 8] = ["rsi", "rdx", "rcx", "r8", "r9", "rdi", "r10", "r11"];
 
-const LOAD_TABLE: &str = "lea rbx, [rip + dewar_dispatch]";
+pub const LOAD_TABLE: &str = "lea rbx, [rip + dewar_dispatch]";
 
-/// `Stubs::call`. Its frame is `call_frame`.
+/// Makes a `call_frame`, for the thread in `rdi`.
+pub const CALL_FRAME: &str = "
+    push rbp; mov rbp, rsp; push rbx; push r12; push r13; push r14; push r15
+    mov r15, rdi; movabs r14, $base; push [r15 + $thread_anchor_sp]; push [r15 + $thread_anchor_fp]";
+
+/// `Stubs::call`.
 fn call() -> String {
     format!(
-        "push rbp; mov rbp, rsp; push rbx; push r12; push r13; push r14; push r15
-         mov r15, rdi; movabs r14, $base; {LOAD_TABLE}; movsxd rdi, esi
-         push [r15 + $thread_anchor_sp]; push [r15 + $thread_anchor_fp]; push 0; jrcxz 3f
+        "{CALL_FRAME}; {LOAD_TABLE}; movsxd rdi, esi; push 0; jrcxz 3f
          2: push [rdx]; add rdx, 8; dec ecx; jnz 2b
          3: {}
          {}

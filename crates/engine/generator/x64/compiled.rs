@@ -21,11 +21,12 @@ fn helper() -> String {
         "mov [r15 + $thread_anchor_sp], rsp; mov qword ptr [r15 + $thread_anchor_fp], 0; sub rsp, $saved_registers
          {}
          mov rdi, r15; mov esi, ebx; mov rbx, rsp; and rsp, -16; call $from_compiled; test rax, rax; jnz 2f
-         mov rsp, rbx; {}
+         {} mov rsp, rbx; {}
          add rsp, $saved_registers; ret
          2: mov rsp, [rax]; mov rbp, [rax + 8]; mov rcx, [rax + 24]; jrcxz 3f; lea rsi, [rax + 32]; mov rdi, rsp; rep movsq
          3: jmp [rax + 16]",
         for_saved(|mov, register, place| format!("{mov} {place}, {register}; ")),
+        label("dewar_helper_return"),
         for_saved(|mov, register, place| format!("{mov} {register}, {place}; "))
     )
 }

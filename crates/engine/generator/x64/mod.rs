@@ -16,7 +16,9 @@ mod adapters;
 mod arithmetic;
 mod calls;
 mod compiled;
+mod continuations;
 mod control;
+mod foreign;
 mod objects;
 mod stack;
 
@@ -102,6 +104,8 @@ pub fn generate(table: &mut Table) -> String {
         label("dewar_interpreter_end"),
         adapters::routines(),
         compiled::routines(),
+        continuations::routines(),
+        foreign::routines(),
         ".popsection; .pushsection .data.rel.ro, \"aw\", @progbits; .p2align 6".into(),
         label("dewar_dispatch"),
         format!(".quad {}", dispatch.join(", ")),

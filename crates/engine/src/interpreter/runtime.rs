@@ -142,7 +142,7 @@ pub(crate) extern "C" fn register_finalizer(thread: &'static Thread, object: Obj
 
 pub(crate) extern "C" fn lock(thread: &'static Thread, object: Object) -> u64 {
     in_runtime(thread, |cx, _| {
-        monitor::enter(cx, object.handle(cx));
+        dewar_runtime::continuations::enter_monitor(cx, object.handle(cx));
         Ok(0)
     })
 }

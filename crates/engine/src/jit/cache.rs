@@ -53,6 +53,7 @@ fn map() -> io::Result<usize> {
     let stubs = [
         (Stub::Helper, address_of!(dewar_helper)),
         (Stub::Lookup, address_of!(dewar_lookup)),
+        (Stub::Downcall, address_of!(dewar_downcall)),
         (Stub::Trap, address_of!(dewar_trap)),
         (Stub::Throw, address_of!(dewar_throw_to_compiled_caller)),
         (Stub::ProfileType, address_of!(dewar_profile_type)),

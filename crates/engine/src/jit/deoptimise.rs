@@ -2,8 +2,6 @@
 //!
 //! The new frames are written to a buffer, which the stub copies over the old frame once Rust has left the stack.
 
-use std::cell::RefCell;
-
 use dewar_classfile::flow::SlotKind;
 use dewar_classfile::{BasicType, Instruction, descriptor};
 use dewar_layout::Ref;
@@ -20,10 +18,6 @@ use crate::machine::address_of;
 
 const WORD: usize = size_of::<usize>();
 
-thread_local! {
-    static BUFFER: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
-}
-
 /// Tells the stub where to go on. It is good until this thread makes the next.
 #[repr(transparent)]
 pub struct Transfer(*const usize);
@@ -31,17 +25,16 @@ pub struct Transfer(*const usize);
 impl Transfer {
     pub const RETURN: Self = Self(std::ptr::null());
 
-    pub fn to(sp: usize, pc: usize) -> Self {
-        Self::with_frames(sp, 0, pc, &[])
+    pub fn to(cx: &Cx, sp: usize, pc: usize) -> Self {
+        Self::with_frames(cx, sp, 0, pc, &[])
     }
 
     /// `pushed` goes on the stack below `top`.
-    fn with_frames(top: usize, fp: usize, pc: usize, pushed: &[usize]) -> Self {
-        BUFFER.with_borrow_mut(|buffer| {
-            buffer.clear();
-            buffer.extend([top - WORD * pushed.len(), fp, pc, pushed.len()].iter().chain(pushed.iter().rev()));
-            Self(buffer.as_ptr())
-        })
+    fn with_frames(cx: &Cx, top: usize, fp: usize, pc: usize, pushed: &[usize]) -> Self {
+        let mut buffer = cx.thread().buffers.transfer.borrow_mut();
+        buffer.clear();
+        buffer.extend([top - WORD * pushed.len(), fp, pc, pushed.len()].iter().chain(pushed.iter().rev()));
+        Self(buffer.as_ptr())
     }
 }
 
@@ -240,5 +233,5 @@ pub fn deoptimise(cx: &mut Cx, frame: CompiledFrame, resume: Resume) -> Throws<T
     super::report::deoptimised();
     let pc =
         exception.map(|exception| cx.throw(exception)).map_or(address_of!(dewar_resume), |_| address_of!(dewar_unwind));
-    Ok(Transfer::with_frames(image.top, image.fp, pc, &image.words))
+    Ok(Transfer::with_frames(cx, image.top, image.fp, pc, &image.words))
 }

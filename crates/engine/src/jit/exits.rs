@@ -121,7 +121,7 @@ fn help(cx: &mut Cx, helper: Helper) -> Throws<u64> {
         }
         Helper::Initialise => return init::initialise(cx, args.meta(0)).map(|()| 0),
         Helper::MonitorEnter => {
-            monitor::enter(cx, args.object(cx, 0));
+            dewar_runtime::continuations::enter_monitor(cx, args.object(cx, 0));
             return Ok(0);
         }
         Helper::MonitorExit => {
@@ -191,7 +191,7 @@ fn unwind(cx: &mut Cx) -> Transfer {
         match frame.site.on_exception {
             OnException::Unwind => anchor.set(frame.caller_slot()),
             OnException::Jump(offset) if !frame.is_diverted() => {
-                return Transfer::to(frame.slot + size_of::<usize>(), frame.code.start + offset as usize);
+                return Transfer::to(cx, frame.slot + size_of::<usize>(), frame.code.start + offset as usize);
             }
             on_exception => {
                 if on_exception == OnException::Deoptimise && frame.site.kind == SiteKind::Call {
@@ -206,5 +206,5 @@ fn unwind(cx: &mut Cx) -> Transfer {
             }
         }
     }
-    Transfer::to(anchor.get(), address_of!(dewar_throw_to_adapter))
+    Transfer::to(cx, anchor.get(), address_of!(dewar_throw_to_adapter))
 }

@@ -61,6 +61,7 @@ pub fn install(
         own_roots: std::mem::take(&mut oracle.own_roots).into(),
         is_invalid: false.into(),
         traps: 0.into(),
+        keeper: Default::default(),
     };
     let code = code.register();
     for fact in watched() {

@@ -440,6 +440,10 @@ impl Vm<'static> for Oracle {
             KnownField::HandleForm => &offsets.form,
             KnownField::FormEntry => &offsets.entry,
             KnownField::MemberTarget => &offsets.target,
+            KnownField::DowncallShape => {
+                let class = boot_class("jdk/internal/foreign/abi/NativeEntryPoint")?;
+                return Some(class.field_named(b"downcallStubAddress")?.offset);
+            }
             KnownField::Referent => {
                 return Some(boot_class("java/lang/ref/Reference")?.field_named(b"referent")?.offset);
             }

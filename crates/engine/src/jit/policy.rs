@@ -4,7 +4,6 @@
 //! runs out. A method goes from the interpreter to profiling code and then to optimised code. When optimised code is
 //! withdrawn, its profiling code takes over again.
 
-use std::cell::RefCell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering};
 
@@ -41,11 +40,6 @@ const FIRST_LOOK: (usize, usize) = (3, 60);
 
 /// How many times a method looks, each after four times the wait, before it is compiled afresh.
 const EARLY_LOOKS: u8 = 4;
-
-thread_local! {
-    /// The slots of the frame that is being replaced. Compiled code reads them before it does anything else.
-    static OSR_BUFFER: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
-}
 
 fn set(counter: &AtomicI32, count: usize) {
     counter.store(count.try_into().unwrap_or(i32::MAX), Ordering::Relaxed);
@@ -242,13 +236,11 @@ pub fn on_loops(cx: &mut Cx, frame: InterpreterFrame) -> Throws<Option<usize>> {
     if code.tier == Tier::Profiled as u8 {
         set(&method.header.loops_left, vm().options.flags.tier4_back_edge_threshold);
     }
-    OSR_BUFFER.with_borrow_mut(|buffer| {
-        let locals =
-            (0..method.code().map_or(0, |code| code.max_locals().into())).map(|slot| frame.locals().bits(slot));
-        buffer.clear();
-        buffer.extend(locals.chain((0..frame.depth()).map(|slot| frame.stack().bits(slot))));
-        thread.header.scratch[0].set(buffer.as_ptr() as u64);
-    });
+    let mut buffer = thread.buffers.replaced_frame.borrow_mut();
+    let locals = (0..method.code().map_or(0, |code| code.max_locals().into())).map(|slot| frame.locals().bits(slot));
+    buffer.clear();
+    buffer.extend(locals.chain((0..frame.depth()).map(|slot| frame.stack().bits(slot))));
+    thread.header.scratch[0].set(buffer.as_ptr() as u64);
     Ok(Some(code.start))
 }
 

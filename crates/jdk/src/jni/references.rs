@@ -3,17 +3,10 @@
 //! Local references are slots of the thread's handle stack. The functions that change its height work beneath [`Cx`],
 //! whose scope would undo the change.
 
-use std::cell::RefCell;
-
 use dewar_runtime::{Cx, Handle, Ref, Root, Strength, Thread, Throws};
 
 use super::{FAILED, OK};
 use crate::declare::{Env, Object};
-
-thread_local! {
-    /// Where each frame of `PushLocalFrame` starts on the handle stack, with a slot that keeps it from being empty.
-    static FRAMES: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
-}
 
 fn running<T>(env: Env, work: impl FnOnce(&Thread) -> T) -> T {
     let thread = env.thread();
@@ -25,10 +18,9 @@ fn running<T>(env: Env, work: impl FnOnce(&Thread) -> T) -> T {
 
 /// Runs `work` on the frames that are still there: a native method may return without popping its own.
 fn with_frames<T>(thread: &Thread, work: impl FnOnce(&mut Vec<usize>) -> T) -> T {
-    FRAMES.with_borrow_mut(|frames| {
-        while frames.pop_if(|start| *start >= thread.handles.mark()).is_some() {}
-        work(frames)
-    })
+    let mut frames = thread.buffers.jni_frames.borrow_mut();
+    while frames.pop_if(|start| *start >= thread.handles.mark()).is_some() {}
+    work(&mut frames)
 }
 
 pub(super) extern "C" fn ensure_local_capacity(_: Env, capacity: i32) -> i32 {

@@ -1,13 +1,17 @@
 //! `Object`, `String`, `Throwable` and `java.lang.ref`.
 
-use std::time::Duration;
-
 use dewar_classfile::flow;
 use dewar_runtime::threads::monitor;
-use dewar_runtime::{Class, Cx, Handle, Ref, Slot, Throws, backtrace, collect, field, strings, throw, vm};
+use dewar_runtime::{
+    Class, Cx, Handle, Ref, Slot, Throws, backtrace, collect, continuations, field, strings, throw, vm,
+};
 
 fn referent() -> Slot<Ref> {
     field!("java/lang/ref/Reference", "referent": Ref)
+}
+
+fn timeout(cx: &mut Cx, millis: i64) -> Throws<u64> {
+    u64::try_from(millis).map_err(|_| throw!(cx, IllegalArgumentException, "timeout value is negative"))
 }
 
 natives!(
@@ -31,11 +35,14 @@ natives!(
 
     #[native("java/lang/Object", "wait")]
     #[native("java/lang/Object", "wait0")]
-    #[export(JVM_MonitorWait)]
     fn wait(cx: &mut Cx, object: Handle, millis: i64) -> Throws<()> {
-        let millis =
-            u64::try_from(millis).map_err(|_| throw!(cx, IllegalArgumentException, "timeout value is negative"))?;
-        monitor::wait(cx, object, (millis != 0).then(|| Duration::from_millis(millis)))
+        timeout(cx, millis).and_then(|millis| continuations::wait_on_monitor(cx, object, millis))
+    }
+
+    /// The caller is native code, which pins a virtual thread.
+    #[export(JVM_MonitorWait)]
+    fn wait_pinned(cx: &mut Cx, object: Handle, millis: i64) -> Throws<()> {
+        timeout(cx, millis).and_then(|millis| monitor::wait(cx, object, millis))
     }
 
     #[native("java/lang/Object", "notify")]

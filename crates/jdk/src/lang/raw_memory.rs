@@ -3,8 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, fence};
 
-use dewar_runtime::classes::method::hint;
-use dewar_runtime::{Cx, Handle, Ref, Throws, frames};
+use dewar_runtime::{Cx, Handle, Ref, Throws};
 
 pub(super) const UNSAFE: &str = "jdk/internal/misc/Unsafe";
 
@@ -208,26 +207,5 @@ natives!(
         let copied = unsafe { std::slice::from_raw_parts_mut(address(cx, target, to) as *mut u8, bytes) };
         copied.chunks_exact_mut(size).for_each(<[u8]>::reverse);
         Ok(())
-    }
-
-    /// The session is already marked closed, so only accesses that have begun can still touch its memory. This waits until
-    /// each thread has been seen outside any.
-    #[native("jdk/internal/misc/ScopedMemoryAccess", "closeScope0", jdk = 21..25)]
-    fn close_session(cx: &mut Cx, _: Handle, _: Handle) -> Throws<bool> {
-        /// How far below a scoped method a thread can be.
-        const DEPTH: usize = 10;
-        let is_accessing = |thread| frames::activations(thread).take(DEPTH).any(|frame| frame.method.has(hint::SCOPED));
-        let mut suspects = cx.with_threads(|_, threads| threads.to_vec());
-        while !suspects.is_empty() {
-            cx.stop_the_world(|_, threads| suspects.retain(|thread| threads.contains(thread) && is_accessing(thread)));
-            cx.blocked(std::thread::yield_now);
-        }
-        Ok(true)
-    }
-
-    #[native("jdk/internal/misc/ScopedMemoryAccess", "closeScope0", jdk = ..21)]
-    #[native("jdk/internal/misc/ScopedMemoryAccess", "closeScope0", jdk = 25..)]
-    fn close_scope(cx: &mut Cx, this: Handle, scope: Handle, _: Handle) -> Throws<bool> {
-        close_session(cx, this, scope)
     }
 );

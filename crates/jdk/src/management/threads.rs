@@ -51,7 +51,7 @@ impl<'s> Snapshot<'s> {
                 .filter_map(|entry| cx.load(&entry.object))
                 .collect()
         });
-        let frames = frames::activations(thread).filter(is_shown).take(depth).collect();
+        let frames = frames::carrier_activations(thread).filter(is_shown).take(depth).collect();
         Some(Self { object, id: id_of(cx, object), status, frames, awaited, monitors, synchronizers: Vec::new() })
     }
 

@@ -22,12 +22,12 @@ answers! {
     JVM_InitializeFromArchive | JVM_DefineArchivedModules | JVM_LogLambdaFormInvoker -> () = {};
     JVM_RegisterLambdaProxyClassForArchiving -> () = {};
     JVM_IsStaticallyLinked -> bool = false;
-    JVM_SupportsCX8 -> bool = true;
+    JVM_SupportsCX8 | JVM_IsForeignLinkerSupported -> bool = true;
     JVM_IsPreviewEnabled -> bool = vm().options.enable_preview;
     JVM_IsFinalizationEnabled -> bool = !vm().options.no_finalization;
     JVM_IsUseContainerSupport -> bool = vm().options.flags.use_container_support;
     JVM_IsContainerized -> bool = vm().options.flags.use_container_support && machine::is_limited();
-    JVM_IsForeignLinkerSupported | JVM_PrintWarningAtDynamicAgentLoad -> bool = false;
+    JVM_PrintWarningAtDynamicAgentLoad -> bool = false;
 }
 
 natives!(

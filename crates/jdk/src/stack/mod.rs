@@ -1,6 +1,7 @@
 //! What the JDK learns from the stack: traces, `StackWalker`'s frames, and who called it.
 
 mod callers;
+mod snapshot;
 mod traces;
 mod walker;
 

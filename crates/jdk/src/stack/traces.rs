@@ -2,12 +2,15 @@
 
 use dewar_runtime::frames::{self, Activation};
 use dewar_runtime::threads::java;
-use dewar_runtime::{Cx, Handle, Ref, Throws, backtrace, class, field, strings, throw, vm};
+use dewar_runtime::{
+    Cx, Handle, Ref, Thread, Throws, args, backtrace, class, exceptions, field, method, strings, throw, vm,
+};
 
 use crate::classes::class_name;
 use crate::declare::Static;
 
 const ELEMENT: &str = "java/lang/StackTraceElement";
+pub(super) const VIRTUAL: &str = "java/lang/VirtualThread";
 
 const UNKNOWN_LINE: i32 = -1;
 const NATIVE_LINE: i32 = -2;
@@ -45,17 +48,40 @@ pub fn elements<'s>(cx: &mut Cx<'s>, frames: &[Activation]) -> Throws<Handle<'s>
     })
 }
 
-/// The frames of each of these `Thread`s, all at one moment. A thread that is not alive has none.
+/// As [`elements`], with the choice of what to print that the JDK otherwise makes itself.
+pub(super) fn finished_elements<'s>(cx: &mut Cx<'s>, frames: &[Activation]) -> Throws<Handle<'s>> {
+    let finish = method!(cx, ELEMENT, "of", "([Ljava/lang/StackTraceElement;)[Ljava/lang/StackTraceElement;")?;
+    let elements = elements(cx, frames)?;
+    cx.call(finish, args![elements]).map(|_| elements)
+}
+
+/// The thread that runs a `Thread` at the moment: its own, or a virtual thread's carrier.
+pub(super) fn runner_of(cx: &Cx, object: Handle) -> Option<&'static Thread> {
+    let is_virtual = exceptions::is_a(cx, object, VIRTUAL);
+    let carrier = is_virtual.then(|| object.get_ref(cx, field!(VIRTUAL, "carrierThread": Ref))).flatten();
+    java::record_of(cx, carrier.unwrap_or(object))
+}
+
+/// The frames that a `Thread` has on the stack of `runner`, which is stopped. `None` if it is not running there.
+pub(super) fn frames_on(cx: &Cx, runner: &Thread, object: Handle) -> Option<Box<dyn Iterator<Item = Activation>>> {
+    if runner.object.get() == cx.raw(object) {
+        return Some(Box::new(frames::carrier_activations(runner)));
+    }
+    let is_mounted = runner.is_carrying() && runner.header.current_thread.get() == cx.raw(object);
+    is_mounted.then(|| Box::new(frames::activations(runner)) as _)
+}
+
+/// The frames of each of these `Thread`s, all at one moment. A thread that is not alive, or not mounted, has none.
 fn snapshot(cx: &mut Cx, objects: &[Handle], is_shown: fn(&Activation) -> bool) -> Vec<Vec<Activation>> {
     cx.with_threads(|cx, all| {
-        let record = |cx: &Cx, object| java::record_of(cx, object).filter(|record| all.contains(record));
-        let chosen =
-            Vec::from_iter(all.iter().copied().filter(|&it| objects.iter().any(|&o| record(cx, o) == Some(it))));
+        let runners = Vec::from_iter(objects.iter().map(|&object| runner_of(cx, object).filter(|it| all.contains(it))));
+        let chosen = Vec::from_iter(all.iter().copied().filter(|&it| runners.contains(&Some(it))));
         cx.with_stopped(&chosen, |cx| {
-            let stopped = |object| record(cx, object).filter(|record| chosen.contains(record));
-            let frames = |object| stopped(object).into_iter().flat_map(frames::activations);
-            let limit = backtrace::depth_limit();
-            objects.iter().map(|&object| frames(object).filter(is_shown).take(limit).collect()).collect()
+            let trace = |(&object, runner): (&Handle, &Option<&Thread>)| {
+                let frames = runner.and_then(|runner| frames_on(cx, runner, object)).into_iter().flatten();
+                frames.filter(is_shown).take(backtrace::depth_limit()).collect()
+            };
+            objects.iter().zip(&runners).map(trace).collect()
         })
     })
 }

@@ -4,12 +4,15 @@
 //! to its end. Keeping a place in the stack between batches would spare that, but frames can be deoptimised meanwhile.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::vec::IntoIter;
 
 use dewar_runtime::classes::method::hint;
 use dewar_runtime::frames::{self, Activation};
 use dewar_runtime::linking::dynamic;
-use dewar_runtime::{Class, Cx, Handle, Method, Ref, Throws, args, backtrace, class, field, method, throw, vm};
+use dewar_runtime::{
+    Class, Cx, Handle, Method, Ref, Throws, args, backtrace, class, continuations, field, method, throw, vm,
+};
 
 use super::traces;
 use crate::declare::Object;
@@ -35,7 +38,8 @@ struct Walk {
 
 thread_local! {
     /// The walks in progress, oldest first. A walk's anchor is its position, counted from 1.
-    static WALKS: RefCell<Vec<Walk>> = const { RefCell::new(Vec::new()) };
+    /// It has no destructor, since Java code may run after those; the last walk frees it.
+    static WALKS: RefCell<ManuallyDrop<Vec<Walk>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// The frames of the walk that has `newer` walks above it.
@@ -44,8 +48,18 @@ fn frames_of(cx: &Cx, newer: usize, mode: i32) -> impl Iterator<Item = Activatio
     let mut frames = frames::activations(cx.thread());
     frames.by_ref().filter(|it| it.method.class() == walker && it.method.name() == b"callStackWalk").nth(newer);
     let is_own = move |class: &'static Class| class.is_subtype_of(walker) || class == class!("java/lang/StackWalker");
-    let shows_hidden = mode & (SHOW_HIDDEN | GET_CALLER_CLASS) == SHOW_HIDDEN;
-    frames.skip_while(move |it| is_own(it.method.class())).filter(move |it| shows_hidden || backtrace::is_shown(it))
+    frames.skip_while(move |it| is_own(it.method.class())).filter(move |it| is_wanted(mode, it))
+}
+
+fn is_wanted(mode: i32, frame: &Activation) -> bool {
+    mode & (SHOW_HIDDEN | GET_CALLER_CLASS) == SHOW_HIDDEN || backtrace::is_shown(frame)
+}
+
+/// The frames of a continuation that has yielded.
+fn frozen_frames(cx: &Cx, continuation: Handle, mode: i32) -> IntoIter<Activation> {
+    let mut frames = continuations::frozen_stack(cx, continuation).frames;
+    frames.retain(|frame| is_wanted(mode, frame));
+    frames.into_iter()
 }
 
 /// Describes frames in the elements of `buffer` from `start` on.
@@ -115,7 +129,12 @@ fn walk<'s>(cx: &mut Cx<'s>, stream: Handle, mode: i32, skip: i32, batch: Batch)
     }
     let Batch { size, start, buffer } = batch;
     let count = capacity(cx, buffer, size, start)?;
-    let frames = Vec::from_iter(frames_of(cx, 0, mode).skip(skip as usize).take(count));
+    let continuation = (vm().feature >= 21).then(|| stream.get_ref(cx, field!(WALKER, "continuation": Ref))).flatten();
+    let mut rest = continuation.map(|continuation| frozen_frames(cx, continuation, mode));
+    let frames = match &mut rest {
+        Some(frozen) => Vec::from_iter(frozen.skip(skip as usize).take(count)),
+        None => Vec::from_iter(frames_of(cx, 0, mode).skip(skip as usize).take(count)),
+    };
     if let Some(Activation { method, .. }) = frames.first().filter(|_| mode & GET_CALLER_CLASS != 0)
         && method.has(hint::CALLER_SENSITIVE)
     {
@@ -125,12 +144,15 @@ fn walk<'s>(cx: &mut Cx<'s>, stream: Handle, mode: i32, skip: i32, batch: Batch)
     store(cx, mode, &frames, buffer, start as usize)?;
     let consume = method!(cx, WALKER, "doStackWalk", "(JIIII)Ljava/lang/Object;")?;
     let anchor = WALKS.with_borrow_mut(|walks| {
-        walks.push(Walk { mode, seen: skip as usize + frames.len(), rest: None });
+        walks.push(Walk { mode, seen: skip as usize + frames.len(), rest });
         walks.len() as i64
     });
     let filled = frames.len() as i32;
     let result = cx.call(consume, args![stream, anchor, skip, filled, start, start + filled]);
-    WALKS.with_borrow_mut(Vec::pop);
+    WALKS.with_borrow_mut(|walks| {
+        walks.pop();
+        walks.shrink_to_fit();
+    });
     Ok(result?.object())
 }
 
@@ -203,6 +225,17 @@ natives!(
         // SAFETY: this JDK passes its buffer in that place.
         let batch = unsafe { Batch::of_words(cx, if vm().feature < 25 { [a, b, c] } else { [b, c, d] }) }?;
         walk_on(cx, anchor, batch)
+    }
+
+    /// The walk goes on with the frames of another continuation.
+    #[export(JVM_SetStackWalkContinuation)]
+    fn walk_continuation(cx: &mut Cx, _: Handle, anchor: i64, _: Handle, continuation: Handle) -> Throws<()> {
+        let found = WALKS.with_borrow_mut(|walks| {
+            let walk = walks.get_mut((anchor as usize).checked_sub(1)?)?;
+            walk.rest = Some(frozen_frames(cx, continuation, walk.mode));
+            Some(())
+        });
+        found.ok_or_else(|| throw!(cx, InternalError, "doStackWalk: corrupted buffers"))
     }
 
     #[export(JVM_InitStackTraceElement)]

@@ -30,6 +30,11 @@ pub(super) static INJECTED: &[Injected] = &[
     injected("java/lang/invoke/MemberName", "vmtarget", "I"),
     injected("java/lang/invoke/ResolvedMethodName", "vmtarget", "I"),
     injected("java/lang/invoke/ResolvedMethodName", "vmholder", "Ljava/lang/Object;"),
+    injected("java/lang/VirtualThread", "vmmonitor", "Ljava/lang/Object;"),
+    injected("java/lang/VirtualThread", "vmplace", "B"),
+    injected("java/lang/VirtualThread", "vmwaits", "Z"),
+    injected("jdk/internal/vm/Continuation", "vmwords", "[J"),
+    injected("jdk/internal/vm/Continuation", "vmreferences", "[Ljava/lang/Object;"),
 ];
 
 /// Marks an injected field in [`Field::flags`].

@@ -74,6 +74,15 @@ pub struct NativeSignature {
     pub result: BasicType,
 }
 
+impl NativeSignature {
+    #[inline]
+    pub fn of(method: &'static Method) -> &'static Self {
+        let describe =
+            || Self { arguments: crate::frames::argument_slots(method).collect(), result: method.return_type() };
+        method.state().jni_signature.get_or_init(describe)
+    }
+}
+
 /// What this process alone knows of a method. It is kept apart because metadata holds no address outside the VM's regions.
 #[derive(Default)]
 pub struct MethodState {
@@ -217,6 +226,9 @@ impl Method {
     fn read_hints(&self) -> u32 {
         let mut hints = hint::KNOWN | if self.class.is_hidden() { hint::HIDDEN } else { 0 };
         if self.class.loader().is_privileged() {
+            let switches_stacks =
+                self.is(access::NATIVE) && self.class.name() == crate::continuations::CLASS.as_bytes();
+            hints |= if switches_stacks { hint::HIDDEN } else { 0 };
             hints = self.file().attributes().annotation_types().fold(hints, |hints, name| hints | hint::of(name));
         }
         self.header.hints.fetch_or(hints, Ordering::Relaxed);

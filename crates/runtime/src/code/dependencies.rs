@@ -3,7 +3,7 @@
 //! They are checked, added and broken under the hierarchy lock. Code is invalidated before the class that breaks it is
 //! linked, so no instance of that class can reach it.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use dewar_classfile::access;
 use parking_lot::Mutex;
@@ -100,6 +100,13 @@ pub fn after_retargeting(cx: &mut Cx, site: Handle) {
     invalidate(cx, &broken);
 }
 
+static INVALIDATIONS: AtomicU32 = AtomicU32::new(0);
+
+/// Changes, while the world is stopped, whenever code becomes invalid. Frames that were frozen then have been missed.
+pub(crate) fn invalidations() -> u32 {
+    INVALIDATIONS.load(Ordering::Relaxed)
+}
+
 /// Nothing enters this code again, and its frames deoptimise before they execute another instruction.
 pub fn invalidate(cx: &mut Cx, all: &[&'static Installed]) {
     let mut is_news = false;
@@ -109,10 +116,10 @@ pub fn invalidate(cx: &mut Cx, all: &[&'static Installed]) {
     }
     if is_news {
         cx.stop_the_world(|_, threads| {
+            INVALIDATIONS.fetch_add(1, Ordering::Relaxed);
             for frame in threads.iter().flat_map(|thread| frames::physical(thread)) {
-                match frame {
-                    Frame::Compiled(frame) if frame.code.is_invalid.load(Ordering::Relaxed) => frame.divert(),
-                    _ => {}
+                if let Frame::Compiled(frame) = frame {
+                    frame.divert_if_invalid();
                 }
             }
         });

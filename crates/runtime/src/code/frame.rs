@@ -92,6 +92,12 @@ impl CompiledFrame {
         }
     }
 
+    pub fn divert_if_invalid(self) {
+        if self.code.is_invalid.load(Relaxed) {
+            self.divert();
+        }
+    }
+
     pub fn is_diverted(self) -> bool {
         word(self.slot) == vm().hooks.stubs.invalidated
     }

@@ -3,6 +3,7 @@
 
 pub mod dependencies;
 mod frame;
+mod keeper;
 pub mod space;
 pub mod sweep;
 mod tiers;
@@ -12,6 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 use dewar_layout::code_info::{CodeInfo, Position};
 use dewar_layout::space::CODE;
 pub use frame::CompiledFrame;
+pub use keeper::Keeper;
 pub use tiers::{History, Tiers};
 
 use crate::frames::Activation;
@@ -44,6 +46,7 @@ pub struct Installed {
     pub is_invalid: AtomicBool,
     /// How often it has given a frame back to the interpreter.
     pub traps: AtomicU32,
+    pub keeper: Keeper,
 }
 
 impl Installed {

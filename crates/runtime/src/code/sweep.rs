@@ -1,6 +1,6 @@
 //! Freeing compiled code, while the world is stopped.
 //!
-//! Code that has a frame stays, and keeps all that it mentions. Other code goes if it can no longer be entered, if a loader
+//! Code that has a frame, even a frozen one, stays, and keeps all that it mentions. Other code goes if it can no longer be entered, if a loader
 //! that it mentions dies, or if the cache is full and it is among the oldest.
 
 use parking_lot::Mutex;
@@ -33,7 +33,7 @@ impl Census {
         let mut census = Self::default();
         for &code in ALL.lock().iter() {
             match code.method().state().tiers.history().code.contains(&code) {
-                _ if running.contains(&code.start) => census.running.push(code),
+                _ if running.contains(&code.start) || code.keeper.is_alive() => census.running.push(code),
                 true => census.idle.push(code),
                 false => census.dead.push(code),
             }

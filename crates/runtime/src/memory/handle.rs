@@ -139,6 +139,12 @@ impl<'s> Handle<'s> {
         unsafe { T::store(self.address(cx) + slot.0 as usize, value) }
     }
 
+    pub(crate) fn compare_and_set(self, cx: &Cx, slot: Slot<i32>, expected: i32, new: i32) -> bool {
+        // SAFETY: as for `get`.
+        let field = unsafe { &*((self.address(cx) + slot.0 as usize) as *const AtomicU32) };
+        field.compare_exchange(expected as u32, new as u32, Ordering::SeqCst, Ordering::SeqCst).is_ok()
+    }
+
     #[inline]
     fn ref_slot<'a>(self, cx: &'a Cx, offset: usize) -> &'a RefSlot {
         // SAFETY: callers pass the offset of a reference in this object, which cannot move while `cx` is borrowed.
@@ -234,6 +240,30 @@ impl<'s> Handle<'s> {
     /// Stores into an array of references, whose element type the caller has checked.
     pub fn set_element<'v>(self, cx: &Cx, index: usize, value: impl Into<Option<Handle<'v>>>) {
         self.store_ref(cx, self.element_offset(cx, index), value.into());
+    }
+
+    fn reference_elements<'a>(self, cx: &'a Cx) -> &'a [RefSlot] {
+        let (start, length) = self.body(cx, ShapeKind::ReferenceArray, size_of::<Ref>());
+        // SAFETY: `body` checked the type, and the array cannot move while `cx` is borrowed.
+        unsafe { std::slice::from_raw_parts(start as *const RefSlot, length) }
+    }
+
+    /// Stores objects at the start of an `Object[]`, as far as it has room.
+    pub(crate) fn fill_references(self, cx: &Cx, objects: impl Iterator<Item = Ref>) {
+        let slots = self.reference_elements(cx);
+        let count = slots.iter().zip(objects).map(|(slot, object)| slot.set(object)).count();
+        let addresses = slots[..count].as_ptr_range();
+        // SAFETY: the addresses are in the heap.
+        unsafe { dewar_heap::mark_cards(addresses.start.addr()..addresses.end.addr()) };
+    }
+
+    /// The elements of an array of references up to the first null, each of which is cleared as it is given.
+    pub(crate) fn take_references<'a>(self, cx: &'a Cx) -> impl Iterator<Item = Ref> + use<'a> {
+        self.reference_elements(cx).iter().map_while(|slot| {
+            let object = slot.get();
+            slot.set(Ref::NULL);
+            (!object.is_null()).then_some(object)
+        })
     }
 
     /// Copies elements between arrays whose elements are of one kind; the ranges may overlap. Panics if a range is out

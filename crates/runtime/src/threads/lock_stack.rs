@@ -67,7 +67,12 @@ impl Thread {
         self.with_locks(|stack, jni| stack.iter().rev().chain(jni).any(|entry| entry.object.get() == object))
     }
 
-    pub(super) fn add_hold(&self, object: Ref, recursive: bool, hold: Hold) {
+    /// Forgets all but the `count` outermost entries, and leaves their monitors locked.
+    pub(crate) fn truncate_locks(&self, count: usize) {
+        self.header.lock_top.set(self.header.lock_base.get() + count * ENTRY);
+    }
+
+    pub(crate) fn add_hold(&self, object: Ref, recursive: bool, hold: Hold) {
         if let Hold::Jni = hold {
             return self.locks.unstructured.borrow_mut().push(entry(object, recursive));
         }

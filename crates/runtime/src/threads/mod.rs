@@ -7,3 +7,4 @@ pub mod lock_stack;
 pub mod monitor;
 pub mod safepoint;
 pub mod thread;
+pub(crate) mod waiters;

@@ -7,45 +7,44 @@
 //! A release that finds `CONTENDED` clears it and wakes one thread, which sets it again if others are left. So at most
 //! one successor is awake, and the releases in between are fast.
 
-use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::{Duration, Instant};
 
 use dewar_layout::Ref;
 use dewar_layout::object::mark::{CONTENDED, LOCKED};
-use parking_lot::{Mutex, MutexGuard};
 
 use super::java::{self, Status};
 pub use super::lock_stack::Hold;
-use crate::{Cx, Handle, Thread, Throws, throw};
-
-struct Waiter {
-    thread: &'static Thread,
-    /// In `Object.wait` and not yet notified; otherwise waiting to enter.
-    in_wait_set: bool,
-}
-
-type Queue = VecDeque<Waiter>;
-
-/// A queue's lock is held only by running threads, and never across a safepoint.
-static QUEUES: [Mutex<Queue>; 256] = [const { Mutex::new(VecDeque::new()) }; 256];
+use super::waiters::{Queue, Waiter};
+use crate::continuations::monitors as unmounted;
+use crate::{Cx, Handle, Throws, throw};
 
 /// How often to retry before parking, which costs some microseconds.
 const SPINS: u32 = 40;
 
-fn queue_of(cx: &Cx, object: Handle) -> MutexGuard<'static, Queue> {
-    QUEUES[object.identity_hash(cx) as usize % QUEUES.len()].lock()
+/// A `successor` was woken by a release, and owes the queue a `CONTENDED`.
+pub(crate) fn try_lock(cx: &Cx, object: Handle, successor: bool) -> bool {
+    let bits = if successor { LOCKED | CONTENDED } else { LOCKED };
+    object.mark(cx).fetch_update(Acquire, Relaxed, |mark| (mark & LOCKED == 0).then_some(mark | bits)).is_ok()
 }
 
-fn try_lock(cx: &Cx, object: Handle, extra: u32) -> bool {
-    object.mark(cx).fetch_update(Acquire, Relaxed, |mark| (mark & LOCKED == 0).then_some(mark | LOCKED | extra)).is_ok()
+pub(crate) fn spin(cx: &Cx, object: Handle, successor: bool) -> bool {
+    (0..SPINS).any(|round| {
+        (0..round.min(8)).for_each(|_| std::hint::spin_loop());
+        try_lock(cx, object, successor)
+    })
 }
 
-fn enqueue(cx: &Cx, queue: &mut Queue, object: Handle, in_wait_set: bool) {
+/// Makes the next release look at the queue, whose lock the caller holds. Returns false if the monitor is free.
+pub(crate) fn announce(cx: &Cx, object: Handle) -> bool {
+    object.mark(cx).fetch_update(SeqCst, Relaxed, |mark| (mark & LOCKED != 0).then_some(mark | CONTENDED)).is_ok()
+}
+
+fn waiter(cx: &Cx, object: Handle) -> Waiter {
     let thread = cx.thread();
     thread.blocked_on.set(cx.raw(object));
     thread.dequeued.store(false, Relaxed);
-    queue.push_back(Waiter { thread, in_wait_set });
+    Waiter::Platform(thread)
 }
 
 fn await_dequeue(cx: &mut Cx) {
@@ -57,20 +56,13 @@ fn await_dequeue(cx: &mut Cx) {
     });
 }
 
-/// Takes the lock bit, waiting if need be. A `successor` was woken by a release, and owes the queue a `CONTENDED`.
+/// Takes the lock bit, waiting if need be.
 fn acquire(cx: &mut Cx, object: Handle, mut successor: bool) {
     let mut status = None;
-    'acquire: loop {
-        for round in 0..SPINS {
-            if try_lock(cx, object, if successor { CONTENDED } else { 0 }) {
-                break 'acquire;
-            }
-            (0..round.min(8)).for_each(|_| std::hint::spin_loop());
-        }
-        let mut queue = queue_of(cx, object);
-        let announce = |mark| (mark & LOCKED != 0).then_some(mark | CONTENDED);
-        if object.mark(cx).fetch_update(SeqCst, Relaxed, announce).is_ok() {
-            enqueue(cx, &mut queue, object, false);
+    while !spin(cx, object, successor) {
+        let mut queue = Queue::of(cx, object);
+        if announce(cx, object) {
+            queue.enter(waiter(cx, object));
             drop(queue);
             status = status.or(Some(java::swap_status(cx, cx.thread(), Status::BLOCKED)));
             await_dequeue(cx);
@@ -83,15 +75,18 @@ fn acquire(cx: &mut Cx, object: Handle, mut successor: bool) {
     }
 }
 
-fn release(cx: &Cx, object: Handle) {
+pub(crate) fn release(cx: &Cx, object: Handle) {
     let uncontended = |mark| (mark & CONTENDED == 0).then_some(mark & !LOCKED);
     if object.mark(cx).fetch_update(Release, Relaxed, uncontended).is_ok() {
         return;
     }
-    let mut queue = queue_of(cx, object);
+    let mut queue = Queue::of(cx, object);
     object.mark(cx).fetch_and(!(LOCKED | CONTENDED), Release);
-    let next = queue.iter().position(|waiter| !waiter.in_wait_set && waiter.thread.blocked_on.get() == cx.raw(object));
-    if let Some(Waiter { thread, .. }) = next.and_then(|index| queue.remove(index)) {
+    let [platform, unmounted] = queue.take_successors(cx);
+    if let Some(Waiter::Virtual(thread)) = unmounted {
+        unmounted::on_chosen(cx, thread.get(cx).expect("a thread"));
+    }
+    if let Some(Waiter::Platform(thread)) = platform {
         thread.dequeued.store(true, Release);
         drop(queue);
         thread.wakeup.grant();
@@ -163,8 +158,9 @@ fn require_owner(cx: &mut Cx, object: Handle) -> Throws<()> {
     }
 }
 
-/// `Object.wait`.
-pub fn wait(cx: &mut Cx, object: Handle, timeout: Option<Duration>) -> Throws<()> {
+/// `Object.wait`, for which 0 is no time limit.
+pub fn wait(cx: &mut Cx, object: Handle, millis: u64) -> Throws<()> {
+    let timeout = (millis != 0).then(|| Duration::from_millis(millis));
     require_owner(cx, object)?;
     if java::take_interrupt(cx) {
         return Err(throw!(cx, InterruptedException));
@@ -172,18 +168,15 @@ pub fn wait(cx: &mut Cx, object: Handle, timeout: Option<Duration>) -> Throws<()
     let thread = cx.thread();
     let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let status = java::swap_status(cx, thread, if timeout.is_some() { Status::TIMED_WAIT } else { Status::WAIT });
-    enqueue(cx, &mut queue_of(cx, object), object, true);
+    Queue::of(cx, object).wait(waiter(cx, object));
     release(cx, object);
 
     let expired = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
     while !thread.dequeued.load(Acquire) && !java::is_interrupted(cx) && !expired() {
         cx.blocked(|| thread.wakeup.wait(deadline));
     }
-    let notified = thread.dequeued.load(Acquire) || {
-        let mut queue = queue_of(cx, object);
-        let place = queue.iter().position(|waiter| waiter.thread == thread && waiter.in_wait_set);
-        place.and_then(|index| queue.remove(index)).is_none()
-    };
+    let is_this = |waiter: &Waiter| matches!(waiter, Waiter::Platform(other) if *other == thread);
+    let notified = thread.dequeued.load(Acquire) || Queue::of(cx, object).stop_waiting(is_this).is_none();
     if notified {
         await_dequeue(cx);
     }
@@ -199,11 +192,15 @@ pub fn notify(cx: &mut Cx, object: Handle, all: bool) -> Throws<()> {
     if object.existing_hash(cx).is_none() {
         return Ok(());
     }
-    let mut queue = queue_of(cx, object);
-    let waiting = queue.iter_mut().filter(|w| w.in_wait_set && w.thread.blocked_on.get() == cx.raw(object));
-    for waiter in waiting.take(if all { usize::MAX } else { 1 }) {
-        waiter.in_wait_set = false;
-        java::swap_status(cx, waiter.thread, Status::BLOCKED);
+    let mut queue = Queue::of(cx, object);
+    for _ in 0..if all { usize::MAX } else { 1 } {
+        let cx = &cx.scope();
+        let Some(waiter) = queue.take_longest_waiting(cx) else { break };
+        match waiter {
+            Waiter::Platform(thread) => _ = java::swap_status(cx, thread, Status::BLOCKED),
+            Waiter::Virtual(thread) => unmounted::on_notified(cx, thread.get(cx).expect("a thread")),
+        }
+        queue.enter(waiter);
         object.mark(cx).fetch_or(CONTENDED, SeqCst);
     }
     Ok(())

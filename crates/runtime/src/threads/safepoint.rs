@@ -13,7 +13,7 @@ use rustix::thread::futex;
 use crate::{Cx, Thread, vm};
 
 const RUNNING: u32 = 0;
-pub(super) const AWAY: u32 = 1;
+pub const AWAY: u32 = 1;
 const STOP: u32 = 2;
 /// The thread sleeps until `STOP` is cleared.
 const ASLEEP: u32 = 4;
@@ -44,6 +44,9 @@ impl Threads {
 }
 
 impl Thread {
+    /// Where generated code finds the state, which is 0 or [`AWAY`] unless the thread is asked to stop.
+    pub const STATE_OFFSET: usize = std::mem::offset_of!(Self, state);
+
     #[inline]
     pub fn is_away(&self) -> bool {
         self.state.load(Ordering::Relaxed) & AWAY != 0

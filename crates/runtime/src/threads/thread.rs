@@ -21,21 +21,33 @@ use crate::{Cx, frames, vm};
 /// Stack kept below the limit that Java code sees: for one frame, the runtime, native methods and signal handlers.
 pub const STACK_RESERVE: usize = 192 << 10;
 
+/// Lists that the crates above keep for each thread. They are not thread-local variables, because native code may detach a
+/// thread, and so run Java code, after those have been destroyed.
+#[derive(Default)]
+pub struct Buffers {
+    /// Where compiled code goes on after an exception or a deoptimisation, and the frames to put there.
+    pub transfer: RefCell<Vec<usize>>,
+    /// The slots of the frame that is being replaced. Compiled code reads them before it does anything else.
+    pub replaced_frame: RefCell<Vec<u64>>,
+    /// Where each frame of `PushLocalFrame` starts on the handle stack, with a slot that keeps it from being empty.
+    pub jni_frames: RefCell<Vec<usize>>,
+}
+
 /// A thread that is attached to the VM. Its cells are touched by that thread alone, or while it is stopped.
 #[derive(Default)]
 #[repr(C)]
 pub struct Thread {
     pub header: ThreadHeader,
+    /// The platform thread's `java.lang.Thread`.
+    pub object: RefSlot,
     /// The JNI function table. The address of this field is the thread's `JNIEnv*`.
     pub jni_functions: Cell<usize>,
     /// Where the JNI local references of the innermost native method start, in `handles`.
     pub jni_first_local: Cell<usize>,
     pub handles: HandleStack,
-    /// The platform thread's `java.lang.Thread`.
-    pub object: RefSlot,
+    pub buffers: Buffers,
     /// The object whose monitor the thread is entering, or waiting on.
     pub blocked_on: RefSlot,
-    pub scoped_value_cache: RefSlot,
     /// `LockSupport.park`'s permit.
     pub permit: Event,
     /// Ends a sleep, and a wait for or on a monitor.
@@ -48,6 +60,7 @@ pub struct Thread {
     /// Set by the thread that takes this one off a monitor's queue.
     pub(crate) dequeued: AtomicBool,
     pub(crate) locks: LockStorage,
+    pub(crate) mount: Cell<crate::continuations::Mount>,
     pub(crate) defining: RefCell<Vec<Defining>>,
     /// Serves in place of the header's buffer when generated code must call the runtime for each allocation.
     pub(crate) counted_tlab: Tlab,
@@ -57,6 +70,8 @@ pub struct Thread {
     pub is_ahead: Cell<bool>,
     random: Cell<u64>,
 }
+
+const _: () = assert!(std::mem::offset_of!(Thread, object) == dewar_layout::thread::CARRIER_OFFSET);
 
 // SAFETY: other threads use only the atomic fields, unless this thread is stopped at a safepoint.
 unsafe impl Sync for Thread {}
@@ -127,6 +142,7 @@ impl Thread {
             self.header.tlab.taken.set(0);
             self.counted_tlab.taken.set(0);
             self.handles.release(0);
+            self.buffers.jni_frames.borrow_mut().clear();
             self.own_roots().into_iter().for_each(|slot| slot.set(Ref::NULL));
             self.permit.try_take();
         });
@@ -184,7 +200,7 @@ impl Thread {
 
     fn own_roots(&self) -> [&RefSlot; 5] {
         let header = &self.header;
-        [&header.current_thread, &header.exception, &self.object, &self.blocked_on, &self.scoped_value_cache]
+        [&header.current_thread, &header.exception, &self.object, &self.blocked_on, &header.scoped_value_cache]
     }
 
     /// Visits every reference that the thread holds. The thread is stopped, or the caller.

@@ -1,0 +1,19 @@
+//! Leaving a continuation's frames, and coming back to them. See `dewar_runtime::continuations`.
+
+use super::adapters::{CALL_FRAME, LOAD_TABLE};
+use super::control::RESTORE;
+use super::routine;
+
+/// `Stubs::thaw`. The frames were frozen in a call of the runtime, so it ends as the stub that made that call would have.
+fn thaw() -> String {
+    format!(
+        "{CALL_FRAME}; sub rsp, rsi; mov rbx, rsp; and rsp, -16; mov rsi, rbx; xchg rcx, rdx; call rcx
+         mov rbp, [r15 + $thread_anchor_fp]; test rbp, rbp; jz dewar_helper_return
+         mov rsp, rbx; {LOAD_TABLE}; {RESTORE}; xor eax, eax; cmp eax, [r15 + $thread_exception]; jne dewar_unwind; ret"
+    )
+}
+
+pub fn routines() -> String {
+    routine("dewar_thaw", &thaw())
+        + &routine("dewar_frozen", "mov rbp, [r15 + $thread_frozen_call]; jmp dewar_call_return")
+}
