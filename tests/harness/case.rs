@@ -45,7 +45,7 @@ impl Case {
             comments.filter_map(|line| line.split_once(':')).map(|(k, v)| (k.trim().into(), v.trim().into())).collect();
         let applies = header.get("jdk").is_none_or(|wanted| match wanted.strip_suffix('+') {
             Some(least) => jdk.version >= least.parse().unwrap(),
-            None => jdk.version.to_string() == *wanted,
+            None => wanted.split(' ').any(|version| jdk.version.to_string() == version),
         });
         let name = format!("{}/{}", file.parent()?.file_name()?.display(), file.file_stem()?.display());
         let expected = fs::read_to_string(file.with_extension("expected")).ok();

@@ -1,4 +1,4 @@
-// jdk: 17..21
+// jdk: 17 21
 // flags: -Djava.security.manager=allow
 
 import java.io.FileInputStream;
@@ -40,7 +40,7 @@ public class Sandbox {
         Check.value("granted", () -> System.getProperty("user.dir") != null);
         Check.value("property", () -> System.getProperty("user.home"));
         Check.value("file", () -> new FileInputStream("/etc/passwd"));
-        Check.action("exit", () -> Runtime.getRuntime().halt(3));
+        Check.action("streams", () -> System.setErr(System.out));
         Check.value("privileged", () -> AccessController.doPrivileged((PrivilegedAction<String>) () -> System.getProperty("user.home")));
         Check.value("by reflection", () -> System.class.getMethod("getProperty", String.class).invoke(null, "user.home"));
         Check.value("by handle", () -> MethodHandles.lookup().findStatic(System.class, "getenv", MethodType.methodType(String.class, String.class)).invoke("HOME"));

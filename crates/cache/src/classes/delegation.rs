@@ -47,11 +47,7 @@ fn is_enabled(cx: &Cx) -> bool {
         let is_switch = |(name, _): &(String, String)| PREFIXES.iter().any(|prefix| name.starts_with(prefix));
         options.flags.load_classes_directly && options.agents.is_empty() && !options.properties.iter().any(is_switch)
     });
-    let has_security_manager = || {
-        let system = class!("java/lang/System").mirror(cx);
-        vm().feature < 24 && system.get_ref(cx, field!("java/lang/System", "security": Ref)).is_some()
-    };
-    *ENABLED && !has_security_manager()
+    *ENABLED && !dewar_runtime::linking::security::has_manager(cx)
 }
 
 /// Drops the exception of a step that failed.

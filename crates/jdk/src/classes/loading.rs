@@ -6,6 +6,7 @@ use dewar_classfile::mutf8;
 use dewar_runtime::classes::define::{Definition, Hidden, define};
 use dewar_runtime::classes::{init, link, load};
 use dewar_runtime::linking::access::nest_host;
+use dewar_runtime::linking::security;
 use dewar_runtime::{BasicType, Class, Cx, Handle, Loader, Throws, globals, throw};
 
 use super::internal_name;
@@ -99,6 +100,9 @@ natives!(
         let name = name.map(CStr::to_bytes).unwrap_or_default();
         let class = load::find(cx, loader, name)?;
         let class = class.ok_or_else(|| throw!(cx, ClassNotFoundException, "{}", mutf8::to_str(name)))?;
+        if let Some(caller) = security::is_checked(cx, loader).then(|| crate::stack::caller_of_class(cx)).flatten() {
+            security::require_package_access(cx, loader, caller, class)?;
+        }
         if initialise {
             init::initialise(cx, class)?;
         }

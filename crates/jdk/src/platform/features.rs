@@ -41,10 +41,10 @@ natives!(
         Ok(0)
     }
 
-    /// The Vector API then runs its Java code, with the smallest shape.
+    /// The Vector API runs its Java code whatever the shape. Libraries take fewer than 128 bits for a lack of it.
     #[native("jdk/internal/vm/vector/VectorSupport", "getMaxLaneCount")]
-    fn most_lanes(_: &mut Cx, _: &'static Class) -> Throws<i32> {
-        Ok(-1)
+    fn most_lanes(_: &mut Cx, element: &'static Class) -> Throws<i32> {
+        Ok(element.kind().primitive_size().map_or(-1, |size| 16 / size as i32))
     }
 
     #[native("jdk/internal/vm/vector/VectorSupport", "getCPUFeatures")]

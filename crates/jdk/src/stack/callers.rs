@@ -30,6 +30,12 @@ pub fn caller_class(cx: &Cx) -> Option<&'static Class> {
     methods(cx).find(|method| !is_intermediary(method)).map(Method::class)
 }
 
+/// The class that has called a method of `java.lang.Class`.
+pub fn caller_of_class(cx: &Cx) -> Option<&'static Class> {
+    let callers = methods(cx).filter(|method| !is_intermediary(method));
+    callers.map(Method::class).find(|&class| class != class!("java/lang/Class"))
+}
+
 /// The context and the caller that a frame of `AccessController.executePrivileged` was given.
 fn privilege<'s>(cx: &Cx<'s>, frame: InterpreterFrame) -> Option<(Option<Handle<'s>>, &'static Class)> {
     let method = frame.method();

@@ -5,5 +5,5 @@ mod snapshot;
 mod traces;
 mod walker;
 
-pub use callers::caller_class;
+pub use callers::{caller_class, caller_of_class};
 pub use traces::elements;

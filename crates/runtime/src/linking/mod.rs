@@ -6,5 +6,6 @@ mod expand;
 pub mod invoke;
 pub mod members;
 pub mod resolve;
+pub mod security;
 pub mod select;
 pub mod sites;

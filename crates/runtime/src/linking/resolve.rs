@@ -13,7 +13,7 @@ use dewar_layout::MetaOffset;
 
 use super::members::{self, Reference};
 use super::sites::{Linkage, Site};
-use super::{access, dynamic};
+use super::{access, dynamic, security};
 use crate::classes::{constraints, load};
 use crate::{Class, Cx, Field, Handle, Meta, Method, Root, Throws, Value, boxes, strings, throw};
 
@@ -40,6 +40,7 @@ pub fn class(cx: &mut Cx, user: &'static Class, index: u16) -> Throws<&'static C
     }
     let class = Site::constant(user, index).attempt(&mut cx.scope(), |cx| {
         let class = load::load(cx, user.loader(), user.file().class_name(index))?;
+        security::require_package_access(cx, user.loader(), user, class)?;
         access::require_class_access(cx, user, class).map(|()| class)
     })?;
     Ok(settle(user, index, class))
@@ -55,7 +56,7 @@ pub fn known_class(cx: &Cx, user: &'static Class, index: u16) -> Option<&'static
     resolved(user, index, &[tag::CLASS]).or_else(|| {
         let class = load::find_loaded(user.loader(), user.file().class_name(index))?;
         let is_sound = access::can_access_class(user, class) && Site::constant(user, index).failure(cx).is_none();
-        is_sound.then(|| settle(user, index, class))
+        (is_sound && !security::is_checked(cx, user.loader())).then(|| settle(user, index, class))
     })
 }
 

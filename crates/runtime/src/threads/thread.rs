@@ -68,6 +68,7 @@ pub struct Thread {
     pub(crate) out_of_memory: Cell<bool>,
     /// Set while the thread loads classes that the program has not asked for yet. No loader's own code may then run.
     pub is_ahead: Cell<bool>,
+    pub(crate) is_checking_package: Cell<bool>,
     random: Cell<u64>,
 }
 
