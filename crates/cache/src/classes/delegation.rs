@@ -14,8 +14,8 @@ use dewar_runtime::classes::load;
 use dewar_runtime::classes::loader::LoaderKind;
 use dewar_runtime::frames::{self, Activation};
 use dewar_runtime::{
-    Class, Cx, Handle, Loader, Meta, Method, Module, Package, Ref, Root, Strength, Throws, backtrace, class,
-    exceptions, field, globals, strings, throw, vm,
+    Class, Cx, Handle, Loader, Meta, Method, Module, Package, Ref, Root, Strength, Throws, backtrace, exceptions,
+    field, globals, strings, throw, vm,
 };
 use parking_lot::Mutex;
 

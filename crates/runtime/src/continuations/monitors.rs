@@ -149,24 +149,22 @@ pub(super) fn acquire_or_queue<'s>(cx: &Cx<'s>) -> Option<Finish<'s>> {
         queue.stop_waiting(|waiter| matches!(waiter, Waiter::Virtual(root) if root.slot().get() == cx.raw(thread)));
     }
     // The JDK may schedule a thread that is still in the queue.
-    while place != place::ENTERING {
-        if monitor::try_lock(cx, object, place == place::SUCCESSOR) {
-            thread.set(cx, place_slot(), place::OUTSIDE);
-            thread.set_ref(cx, monitor_slot(), None);
-            return Some(match (thread.get(cx, waits_slot()), thread.get(cx, notified_slot())) {
-                (0, _) => Finish::Enter(object),
-                (_, 0) => Finish::CheckInterrupt,
-                _ => Finish::Nothing,
-            });
-        }
-        if monitor::announce(cx, object) {
+    let is_queued = place == place::ENTERING;
+    if is_queued || !monitor::lock_or_announce(cx, object, place == place::SUCCESSOR) {
+        if !is_queued {
             thread.set(cx, place_slot(), place::ENTERING);
             queue.enter(Waiter::Virtual(Root::new(cx, Some(thread))));
-            break;
         }
+        thread.set(cx, state_slot(), state::BLOCKING);
+        return None;
     }
-    thread.set(cx, state_slot(), state::BLOCKING);
-    None
+    thread.set(cx, place_slot(), place::OUTSIDE);
+    thread.set_ref(cx, monitor_slot(), None);
+    Some(match (thread.get(cx, waits_slot()), thread.get(cx, notified_slot())) {
+        (0, _) => Finish::Enter(object),
+        (_, 0) => Finish::CheckInterrupt,
+        _ => Finish::Nothing,
+    })
 }
 
 /// The monitor that a virtual thread has left its carrier for.

@@ -23,7 +23,7 @@ use crate::{Cx, Handle, Throws, throw};
 const SPINS: u32 = 40;
 
 /// A `successor` was woken by a release, and owes the queue a `CONTENDED`.
-pub(crate) fn try_lock(cx: &Cx, object: Handle, successor: bool) -> bool {
+fn try_lock(cx: &Cx, object: Handle, successor: bool) -> bool {
     let bits = if successor { LOCKED | CONTENDED } else { LOCKED };
     object.mark(cx).fetch_update(Acquire, Relaxed, |mark| (mark & LOCKED == 0).then_some(mark | bits)).is_ok()
 }
@@ -35,9 +35,10 @@ pub(crate) fn spin(cx: &Cx, object: Handle, successor: bool) -> bool {
     })
 }
 
-/// Makes the next release look at the queue, whose lock the caller holds. Returns false if the monitor is free.
-pub(crate) fn announce(cx: &Cx, object: Handle) -> bool {
-    object.mark(cx).fetch_update(SeqCst, Relaxed, |mark| (mark & LOCKED != 0).then_some(mark | CONTENDED)).is_ok()
+/// Takes the lock bit, or else makes the next release look at the queue, whose lock the caller holds.
+pub(crate) fn lock_or_announce(cx: &Cx, object: Handle, successor: bool) -> bool {
+    let change = |mark| Some(mark | LOCKED | if successor || mark & LOCKED != 0 { CONTENDED } else { 0 });
+    object.mark(cx).fetch_update(SeqCst, Relaxed, change).is_ok_and(|mark| mark & LOCKED == 0)
 }
 
 fn waiter(cx: &Cx, object: Handle) -> Waiter {
@@ -61,13 +62,14 @@ fn acquire(cx: &mut Cx, object: Handle, mut successor: bool) {
     let mut status = None;
     while !spin(cx, object, successor) {
         let mut queue = Queue::of(cx, object);
-        if announce(cx, object) {
-            queue.enter(waiter(cx, object));
-            drop(queue);
-            status = status.or(Some(java::swap_status(cx, cx.thread(), Status::BLOCKED)));
-            await_dequeue(cx);
-            successor = true;
+        if lock_or_announce(cx, object, successor) {
+            break;
         }
+        queue.enter(waiter(cx, object));
+        drop(queue);
+        status = status.or(Some(java::swap_status(cx, cx.thread(), Status::BLOCKED)));
+        await_dequeue(cx);
+        successor = true;
     }
     cx.thread().blocked_on.set(Ref::NULL);
     if let Some(status) = status {
