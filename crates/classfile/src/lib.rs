@@ -11,6 +11,7 @@ mod bytes;
 mod check;
 mod class;
 mod code;
+mod compare;
 mod constant;
 pub mod descriptor;
 mod error;

@@ -57,6 +57,8 @@ pub struct Request {
     pub osr: Option<OsrEntry>,
     pub cpu: Cpu,
     pub logs_inlining: bool,
+    /// Frames keep every local that has a value, every object exists, and every exception passes through the runtime.
+    pub is_debuggable: bool,
 }
 
 /// Why a method was not compiled.
@@ -127,6 +129,11 @@ pub fn compile(vm: &mut dyn Vm, request: Request, observer: &mut dyn Observer) -
     let mut facts = Facts::new(vm);
     let (mut graph, inlining) = parse::parse(&mut facts, request)?;
     observer.inspect(Stage { pass: "parse", graph: &graph });
-    passes::run(&mut graph, &mut passes::Context { facts: &mut facts, cpu: request.cpu }, request.tier, observer);
+    passes::run(
+        &mut graph,
+        &mut passes::Context { facts: &mut facts, cpu: request.cpu, keeps_objects: request.is_debuggable },
+        request.tier,
+        observer,
+    );
     Ok(Compilation { code: x64::emit(graph, request.cpu)?, facts: facts.list, inlining })
 }

@@ -47,6 +47,8 @@ pub struct ClassInfo {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct MethodInfo {
     pub holder: ClassId,
+    /// Whose constant pool its instructions name: the holder, unless an agent has redefined the method.
+    pub pool: ClassId,
     /// See [`dewar_layout::method::MethodHeader::vtable_offset`].
     pub vtable_offset: i32,
     /// The method is the JDK's own, so its name may select an intrinsic.

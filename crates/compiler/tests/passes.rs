@@ -26,8 +26,11 @@ impl Observer for Recorder {
 fn optimise(vm: &mut FakeVm, skipped: &'static str) -> (String, Compilation) {
     let cpu = Cpu { avx2: true, ..Cpu::default() };
     let mut recorder = Recorder { skipped, text: String::new() };
-    let compilation =
-        compile(vm, Request { tier: Tier::Optimised, osr: None, cpu, logs_inlining: false }, &mut recorder);
+    let compilation = compile(
+        vm,
+        Request { tier: Tier::Optimised, osr: None, cpu, logs_inlining: false, is_debuggable: false },
+        &mut recorder,
+    );
     (recorder.text, compilation.expect("samples compile"))
 }
 

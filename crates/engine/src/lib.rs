@@ -2,6 +2,7 @@
 //!
 //! The machine code is written by `generator/` and assembled when Dewar is built, so none is made at start-up.
 
+pub mod debug;
 mod downcall;
 pub mod interpreter;
 pub mod jit;

@@ -8,14 +8,14 @@ use dewar_layout::class::{ClassHeader, DISPLAY_DEPTH, traits};
 use dewar_layout::linkage::{PROFILED_CLASSES, TypeProfile};
 use dewar_layout::method::{EntryKind, MethodHeader};
 use dewar_layout::object::{self, array_base, mark};
-use dewar_layout::thread::ThreadHeader;
+use dewar_layout::thread::{FOLLOWED_DISPATCH, ThreadHeader};
 use dewar_layout::x64::{SavedRegisters, call_frame, interpreter_frame as frame};
 use dewar_layout::{MetaOffset, foreign, space};
 use dewar_runtime::linking::sites::Linkage;
-use dewar_runtime::{Field, FillFrames, GLOBALS, Globals, Method, Stubs, Thread};
+use dewar_runtime::{Class, Field, FillFrames, GLOBALS, Globals, Method, Stubs, Thread};
 
 use crate::downcall;
-use crate::interpreter::{quicken, runtime, trace};
+use crate::interpreter::{hook, quicken, runtime};
 use crate::jit::exits;
 
 /// The room that the larger adapter to compiled code has for arguments: the VM's word, and the slots from 8 to 255.
@@ -47,6 +47,8 @@ std::arch::global_asm!(
     thread_anchor_fp = const offset_of!(ThreadHeader, anchor.fp),
     thread_scratch = const offset_of!(ThreadHeader, scratch),
     thread_frozen_call = const offset_of!(ThreadHeader, frozen_call),
+    thread_dispatch = const offset_of!(ThreadHeader, dispatch),
+    followed_dispatch = const FOLLOWED_DISPATCH,
     tlab_top = const offset_of!(ThreadHeader, tlab.top),
     tlab_end = const offset_of!(ThreadHeader, tlab.end),
     lock_top = const offset_of!(ThreadHeader, lock_top),
@@ -71,6 +73,7 @@ std::arch::global_asm!(
     class_element = const offset_of!(ClassHeader, element),
     class_mirror = const offset_of!(ClassHeader, mirror),
     class_array = const offset_of!(ClassHeader, array),
+    class_bodies = const Class::BODIES_OFFSET,
     display_depth = const DISPLAY_DEPTH,
     finalizer = const traits::FINALIZER,
 
@@ -88,6 +91,7 @@ std::arch::global_asm!(
     kind_bytecode = const EntryKind::Bytecode as u8,
     kind_locking = const EntryKind::Locking as u8,
     method_class = const Method::CLASS_OFFSET,
+    method_index = const Method::INDEX_OFFSET,
     method_flags = const Method::FLAGS_OFFSET,
     is_static = const access::STATIC,
     synchronized = const access::SYNCHRONIZED,
@@ -127,8 +131,9 @@ std::arch::global_asm!(
 
     from_compiled = sym exits::from_compiled,
     resolve = sym quicken::resolve,
-    trace = sym trace::trace,
+    hook = sym hook::hook,
     enter = sym runtime::enter,
+    enter_followed = sym runtime::enter_followed,
     on_loop = sym runtime::on_loop,
     call_native = sym runtime::call_native,
     select = sym runtime::select,

@@ -8,6 +8,7 @@ mod classes;
 mod foreign;
 mod image;
 mod jni;
+pub mod jvmti;
 mod lang;
 pub mod launcher;
 mod management;

@@ -46,11 +46,11 @@ fn mangle(name: &[u8]) -> String {
     })
 }
 
-/// The address of `symbol` in the libraries of the method's class loader, or 0.
+/// The address of `symbol` in the libraries of the method's class loader or of agents, or 0.
 fn find_symbol(cx: &mut Cx, method: &'static Method, symbol: &str) -> Throws<usize> {
     let class = method.class();
-    let in_libjava =
-        CString::new(symbol).ok().filter(|_| class.loader().is_boot()).and_then(|name| boot::libjava().symbol(&name));
+    let name = CString::new(symbol).unwrap_or_default();
+    let in_libjava = class.loader().is_boot().then(|| boot::libjava().symbol(&name)).flatten();
     if let Some(function) = in_libjava {
         return Ok(function.as_ptr() as usize);
     }
@@ -68,7 +68,10 @@ fn find_symbol(cx: &mut Cx, method: &'static Method, symbol: &str) -> Throws<usi
         let find = method!(cx, "java/lang/ClassLoader", "findNative", "(Ljava/lang/ClassLoader;Ljava/lang/String;)J")?;
         cx.call(find, args![loader, symbol])
     };
-    Ok(found?.long() as usize)
+    Ok(match found?.long() {
+        0 => crate::jvmti::find_symbol(&name).map_or(0, |function| function.as_ptr() as usize),
+        function => function as usize,
+    })
 }
 
 #[cold]

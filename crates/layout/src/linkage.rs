@@ -57,6 +57,8 @@ pub enum Helper {
     ThrowDivideByZero,
     /// (length).
     ThrowNegativeSize,
+    /// (exception): `athrow`, where a debugger may want to know.
+    Throw,
 }
 
 /// Functions with the C convention that never stop the thread. Every argument and result is an integer: references
@@ -114,7 +116,7 @@ pub enum Leaf {
 
 impl Helper {
     /// By number.
-    pub const ALL: [Self; 17] = {
+    pub const ALL: [Self; 18] = {
         use Helper::*;
         [
             Poll,
@@ -134,6 +136,7 @@ impl Helper {
             ThrowArrayStore,
             ThrowDivideByZero,
             ThrowNegativeSize,
+            Throw,
         ]
     };
 }

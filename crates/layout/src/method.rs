@@ -24,6 +24,8 @@ pub enum EntryKind {
     LinkToSpecial,
     /// `linkToVirtual` and `linkToInterface`.
     LinkToVirtual,
+    /// An agent has given the method another body, to which calls pass on.
+    Redefined,
 }
 
 /// [`MethodHeader::vtable_offset`] of a method that is never selected by the receiver's class.

@@ -37,6 +37,9 @@ pub struct LockEntry {
     pub recursive: Cell<u32>,
 }
 
+/// How far after the ordinary dispatch table lies that of the threads whose every instruction a debugger follows.
+pub const FOLLOWED_DISPATCH: usize = 4096;
+
 /// The start of every thread.
 #[derive(Debug, Default)]
 #[repr(C)]
@@ -63,6 +66,8 @@ pub struct ThreadHeader {
     pub pins: Cell<u32>,
     /// The frame pointer of the call whose frames have just been frozen.
     pub frozen_call: Cell<usize>,
+    /// What the interpreter adds to the address of its dispatch table: 0, or [`FOLLOWED_DISPATCH`].
+    pub dispatch: AtomicUsize,
 }
 
 /// Where a thread has its platform thread's `java.lang.Thread`: just after the header.

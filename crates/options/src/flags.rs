@@ -132,6 +132,7 @@ flags! {
     DeoptimizeEvery deoptimize_every: usize = 0, "Deoptimise the caller at every Nth call of the runtime by compiled code; 0 for never.";
     VerifyIR verify_ir: bool = false, "Check the compiler's IR after each pass.";
     ExpandCallSites expand_call_sites: bool = true, "Link lambdas, string concatenation, record methods and pattern switches without the JDK's generators.";
+    EnableDynamicAgentLoading enable_dynamic_agent_loading: bool = true, "Let tools load agents into the running VM.";
     LoadClassesDirectly load_classes_directly: bool = true, "Find and define the classes of the built-in loaders and of URLClassLoader without running their code.";
     FinishCompiling finish_compiling: bool = false, "At exit, optimise every method that has a profile and save all, however long it takes. `dewarctl warm` sets it.";
     VerifyHeap verify_heap: bool = false, "Check the whole heap before and after each collection.";

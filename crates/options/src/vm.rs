@@ -220,7 +220,7 @@ impl VmOptions {
         split_variable(&text).ok_or_else(|| Error::Option(format!("Unmatched quote in {name}")))
     }
 
-    fn set_property(&mut self, name: &str, value: &str) {
+    pub fn set_property(&mut self, name: &str, value: &str) {
         self.properties.retain(|(other, _)| other != name);
         self.properties.push((name.to_owned(), value.to_owned()));
     }

@@ -8,6 +8,7 @@ use dewar_layout::thread::Tlab;
 use dewar_layout::{Ref, RefSlot};
 use parking_lot::{Condvar, Mutex};
 
+use crate::agents::{self, Event, kind};
 use crate::classes::unload::{self, Doubtful};
 use crate::{Cx, Handle, Strength, Thread, Throws, class, exceptions, field, globals, log, vm};
 
@@ -87,9 +88,11 @@ fn run_then<'s, T>(
     let (outcome, result) = cx.with_stopped(threads, |cx| {
         threads.iter().for_each(|thread| thread.retire_buffers());
         let roots = &mut VmRoots { threads, doubtful: Doubtful::default(), has_turn };
+        agents::post(cx, kind::COLLECTING, Event::Collecting);
         // SAFETY: the world is stopped, the buffers are retired, and `VmRoots` has every reference outside the heap.
         let outcome = unsafe { vm.heap.collect(Request { now_ms, ..request }, roots) };
         publish(&cx.scope(), &outcome, now_ms);
+        agents::post(cx, kind::COLLECTED | kind::OBJECT_FREE, Event::Collected);
         (outcome, work(cx))
     });
     let (number, pause) = (NUMBER.fetch_add(1, Ordering::Relaxed), if outcome.full { "Full" } else { "Young" });

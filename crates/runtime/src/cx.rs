@@ -57,11 +57,12 @@ impl<'s> Cx<'s> {
         result
     }
 
-    /// A safepoint: waits here if the world is being stopped.
+    /// A safepoint: waits here if the world is being stopped, or a debugger suspends the thread.
     #[inline]
     pub fn poll(&mut self) {
         if self.thread.is_asked_to_stop() {
             self.blocked(|| ());
+            self.obey_suspension();
         }
     }
 }

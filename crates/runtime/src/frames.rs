@@ -3,7 +3,7 @@
 //! A frame's kind follows from the return address that points into its code. Adapters between the calling conventions,
 //! and the stub through which the runtime calls Java, have frames that hold no reference and are passed over.
 
-use dewar_classfile::flow::{FrameMaps, FrameState, SlotKind};
+use dewar_classfile::flow::{FrameState, SlotKind};
 use dewar_classfile::{BasicType, descriptor};
 use dewar_layout::code_info::Position;
 use dewar_layout::thread::{Anchor, LockEntry};
@@ -39,7 +39,7 @@ impl std::fmt::Display for Activation {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let (class, text) = (self.method.class(), dewar_classfile::mutf8::to_str);
         write!(f, "{class}.{}(", text(self.method.name()))?;
-        match (class.file().source_file(), self.method.line(self.bci)) {
+        match (self.method.version().file().source_file(), self.method.line(self.bci)) {
             _ if self.method.runs_natively() => f.write_str("Native Method)"),
             (Some(file), Some(line)) => write!(f, "{}:{line})", text(file)),
             (file, _) => write!(f, "{})", text(file.unwrap_or(b"Unknown Source"))),
@@ -158,9 +158,7 @@ impl InterpreterFrame {
         let method = self.method();
         let locals = method.code()?.max_locals().into();
         let slot = |i: usize| if i < locals { self.locals().bits(i) } else { self.stack().bits(i - locals) } as u32;
-        // A trace shows a local for as long as it has a value, so the collector must keep that.
-        let state_at = if method.is_traced() { FrameMaps::held_at } else { FrameMaps::at };
-        Some(state_at(method.frame_maps(), self.bci()?, &slot))
+        Some(method.frame_state(self.bci()?, &slot))
     }
 
     /// The value in a slot of this frame, whose kind [`Self::state`] gave. A dead slot has none.

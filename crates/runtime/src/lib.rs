@@ -3,6 +3,7 @@
 //! Runtime code runs in a [`Cx`], holds objects by [`Handle`] and metadata by `&'static` reference, and reports a Java
 //! exception as `Err(`[`Thrown`]`)`. This crate runs no bytecode and binds no native method: [`Hooks`] supplies both.
 
+pub mod agents;
 pub mod allocate;
 pub mod backtrace;
 pub mod boxes;

@@ -47,7 +47,7 @@ fn is_enabled(cx: &Cx) -> bool {
         let is_switch = |(name, _): &(String, String)| PREFIXES.iter().any(|prefix| name.starts_with(prefix));
         options.flags.load_classes_directly && options.agents.is_empty() && !options.properties.iter().any(is_switch)
     });
-    *ENABLED && !dewar_runtime::linking::security::has_manager(cx)
+    *ENABLED && !dewar_runtime::agents::have_transformed() && !dewar_runtime::linking::security::has_manager(cx)
 }
 
 /// Drops the exception of a step that failed.

@@ -3,8 +3,8 @@
 //! Every instruction is taken to be able to throw, so what a handler needs is live throughout the blocks it covers. A
 //! `long` or `double` makes both of its slots live.
 
-use super::{BlockId, Graph};
-use crate::{Code, Instructions, LocalAccess};
+use super::{BlockId, FrameMaps, Graph, SlotKind};
+use crate::{Code, Instructions, LocalAccess, Method};
 
 /// A set of local-variable slots.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,13 +45,15 @@ pub struct Liveness {
     entries: Vec<u64>,
     /// The instructions that use a local, by bci.
     accesses: Vec<(u32, LocalAccess)>,
+    /// If every local that has a value counts as live.
+    held: Option<Box<FrameMaps>>,
 }
 
 impl Liveness {
     pub fn new(code: Code, graph: &Graph) -> Self {
         let words = usize::from(code.max_locals()).div_ceil(64);
         let accesses = Instructions::new(code.bytes()).filter_map(|it| Some((it.bci, it.local()?))).collect();
-        let mut liveness = Self { words, entries: vec![0; words * graph.blocks().len()], accesses };
+        let mut liveness = Self { words, entries: vec![0; words * graph.blocks().len()], accesses, held: None };
         let mut live = vec![0; words];
         let mut changed = true;
         while std::mem::take(&mut changed) {
@@ -62,6 +64,15 @@ impl Liveness {
                 entry.copy_from_slice(&live);
             }
         }
+        liveness
+    }
+
+    /// For debuggers: a local is live for as long as it has a value. A `long` or `double` has only its second slot.
+    pub fn of_held(method: Method, graph: &Graph) -> Self {
+        let words = usize::from(method.code().map_or(0, Code::max_locals)).div_ceil(64);
+        let mut liveness =
+            Self { words, held: Some(Box::new(FrameMaps::new(method.class(), method))), ..Self::default() };
+        liveness.entries = graph.blocks().iter().flat_map(|block| liveness.before(graph, block.start).0).collect();
         liveness
     }
 
@@ -89,7 +100,11 @@ impl Liveness {
     /// The slots that are live before the instruction at `bci`.
     pub fn before(&self, graph: &Graph, bci: u32) -> LiveSet {
         let mut live = vec![0; self.words];
-        if let Some(block) = graph.block_at(bci) {
+        if let Some(maps) = &self.held {
+            for (slot, &kind) in maps.held_at(bci, &|_| 0).locals.iter().enumerate() {
+                live[slot / 64] |= u64::from(kind != SlotKind::Dead) << (slot % 64);
+            }
+        } else if let Some(block) = graph.block_at(bci) {
             self.compute(graph, block, bci, &mut live);
         }
         LiveSet(live)

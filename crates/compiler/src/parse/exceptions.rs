@@ -48,7 +48,7 @@ impl Parser<'_, '_, '_> {
         for catch in outline.graph.catches(outline.parts[part].block) {
             let mut missed = None;
             if catch.catch_type != 0 {
-                let Some(class) = self.b.facts.class_at(self.frame.info.holder, catch.catch_type) else {
+                let Some(class) = self.b.facts.class_at(self.frame.info.pool, catch.catch_type) else {
                     self.throw_in_interpreter(exception, Reason::Unresolved);
                     break;
                 };

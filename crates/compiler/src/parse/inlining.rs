@@ -76,7 +76,10 @@ impl<'a> Parser<'_, '_, 'a> {
             }
             _ => {}
         }
-        let outline = self.outlines.entry(method).or_insert_with(|| Outline::new(code, 0).map(Rc::new));
+        let outline = self
+            .outlines
+            .entry(method)
+            .or_insert_with(|| Outline::new(body, 0, self.request.is_debuggable).map(Rc::new));
         let outline = outline.clone().map_err(|_| "not compilable")?;
         if outline.has_loops() && !self.is_optimising() { Err("has a loop") } else { Ok(outline) }
     }

@@ -79,7 +79,7 @@ impl Parser<'_, '_, '_> {
             op::GETSTATIC..=op::PUTFIELD => self.field(it),
             op::INVOKEVIRTUAL..=op::INVOKEDYNAMIC => self.call_instruction(it),
             op::NEW | op::ANEWARRAY | op::MULTIANEWARRAY | op::CHECKCAST | op::INSTANCEOF => {
-                match self.b.facts.class_at(self.frame.info.holder, it.index()) {
+                match self.b.facts.class_at(self.frame.info.pool, it.index()) {
                     Some(class) => self.with_class(it, class),
                     None => self.with_unresolved_class(opcode),
                 }
@@ -89,6 +89,10 @@ impl Parser<'_, '_, '_> {
                 let object = self.pop();
                 self.check_null(object);
                 match opcode {
+                    op::ATHROW if self.request.is_debuggable => {
+                        self.call_helper(Helper::Throw, Type::Void, &[object]);
+                        return self.trap(Reason::Unreached);
+                    }
                     op::ATHROW => return self.throw(object),
                     op::MONITORENTER => return self.lock(object, it.next()),
                     op::MONITOREXIT => return self.unlock(object),
@@ -134,7 +138,7 @@ impl Parser<'_, '_, '_> {
             Constant::Dynamic(dynamic) => Type::of(descriptor::BasicType::of(dynamic.descriptor)),
             _ => Type::Ref,
         };
-        match self.b.facts.constant_at(self.frame.info.holder, index) {
+        match self.b.facts.constant_at(self.frame.info.pool, index) {
             Some(constant) => self.b.known(ty, constant),
             None => self.unresolved(),
         }

@@ -48,8 +48,7 @@ pub struct Parser<'f, 'v, 'a> {
 
 pub fn parse(facts: &mut Facts, request: Request) -> Result<(Graph, Vec<Inlined>), Bailout> {
     let (body, info) = (facts.body(MethodId::ROOT), facts.method(MethodId::ROOT));
-    let code = body.code().ok_or(Bailout::Malformed)?;
-    let outline = Rc::new(Outline::new(code, request.osr.map_or(0, |osr| osr.bci.into()))?);
+    let outline = Rc::new(Outline::new(body, request.osr.map_or(0, |osr| osr.bci.into()), request.is_debuggable)?);
     let mut b = Builder::new(facts, request.cpu, if request.tier == Tier::Optimised { 512 } else { 128 });
     b.graph.scopes.push(Scope { method: MethodId::ROOT.0, caller: Position::default() });
     let frame = Frame::new(MethodId::ROOT, info, body, outline, 0, 1.0);
@@ -118,7 +117,8 @@ impl Parser<'_, '_, '_> {
     /// The interpreter's slots are in a buffer, whose address is the argument.
     fn enter_loop_directly(&mut self, osr: OsrEntry) {
         let buffer = self.b.append(Op::Param(0), Type::Long, &[], None);
-        let kinds = FrameMaps::new(self.frame.body.class(), self.frame.body).at(osr.bci.into(), &|_| 0);
+        let state_at = if self.request.is_debuggable { FrameMaps::held_at } else { FrameMaps::at };
+        let kinds = state_at(&FrameMaps::new(self.frame.body.class(), self.frame.body), osr.bci.into(), &|_| 0);
         self.frame.top = kinds.locals.len() + kinds.stack.len();
         for (slot, kind) in kinds.locals.iter().chain(&kinds.stack).enumerate() {
             let kind = match kind {

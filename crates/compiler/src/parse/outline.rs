@@ -3,8 +3,8 @@
 //! Entering an inner loop directly, as on-stack replacement does, would give the loops around it a second entry. So the
 //! rest of each enclosing loop's first iteration is parsed as a copy, which then enters that loop by its header.
 
-use dewar_classfile::Code;
 use dewar_classfile::flow::{BlockId, Graph, Liveness};
+use dewar_classfile::{Code, Method};
 use rustc_hash::FxHashMap;
 
 use crate::{Bailout, profile};
@@ -34,13 +34,15 @@ pub struct Outline<'a> {
 }
 
 impl<'a> Outline<'a> {
-    pub fn new(code: Code<'a>, entry: u32) -> Result<Self, Bailout> {
+    pub fn new(body: Method<'a>, entry: u32, keeps_locals: bool) -> Result<Self, Bailout> {
+        let code = body.code().ok_or(Bailout::Malformed)?;
         let graph = Graph::new(code);
         if graph.has_subroutines() {
             return Err(Bailout::Subroutines);
         }
         let entry = graph.block_starting_at(entry).ok_or(Bailout::Malformed)?;
-        let (liveness, profile) = (Liveness::new(code, &graph), profile::Layout::new(code));
+        let liveness = if keeps_locals { Liveness::of_held(body, &graph) } else { Liveness::new(code, &graph) };
+        let profile = profile::Layout::new(code);
         let (parts, index, enclosing) = Default::default();
         let mut this = Self { code, graph, liveness, profile, parts, index, enclosing };
         this.arrange(0)?;

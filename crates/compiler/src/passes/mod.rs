@@ -26,6 +26,7 @@ use crate::{Cpu, Observer, Stage, Tier};
 pub struct Context<'f, 'v, 'a> {
     pub facts: &'f mut Facts<'v, 'a>,
     pub cpu: Cpu,
+    pub keeps_objects: bool,
 }
 
 pub struct Pass {
@@ -45,7 +46,8 @@ const OPTIMISING: &[&[Pass]] = &[&[PRUNE, ESCAPE, BRANCHES], &[ESCAPE, HOIST, RA
 
 pub fn run(graph: &mut Graph, context: &mut Context, tier: Tier, observer: &mut dyn Observer) {
     let mut run = |pass: &Pass| {
-        let is_untidy = !observer.skips(pass.name) && (pass.run)(graph, context);
+        let is_skipped = observer.skips(pass.name) || context.keeps_objects && pass.name == ESCAPE.name;
+        let is_untidy = !is_skipped && (pass.run)(graph, context);
         observer.inspect(Stage { pass: pass.name, graph });
         is_untidy
     };

@@ -76,7 +76,13 @@ impl Vm<'static> for FakeVm {
     }
 
     fn method(&mut self, _: MethodId) -> MethodInfo {
-        MethodInfo { holder: SAMPLES, vtable_offset: NOT_VIRTUAL, is_trusted: false, inlining: Inlining::Default }
+        MethodInfo {
+            holder: SAMPLES,
+            pool: SAMPLES,
+            vtable_offset: NOT_VIRTUAL,
+            is_trusted: false,
+            inlining: Inlining::Default,
+        }
     }
 
     fn known_class(&mut self, which: KnownClass) -> Option<ClassId> {

@@ -1,12 +1,10 @@
 //! The stubs between Rust, the interpreter and compiled code. None of them needs a method's signature.
 
 use super::calls::{LEAVE_ANY, LINK, enter};
-use super::{label, routine};
+use super::{LOAD_TABLE, label, routine};
 
 /// `ARGUMENT_REGISTERS`.
 const ARGUMENTS: [&str; 8] = ["rsi", "rdx", "rcx", "r8", "r9", "rdi", "r10", "r11"];
-
-pub const LOAD_TABLE: &str = "lea rbx, [rip + dewar_dispatch]";
 
 /// Makes a `call_frame`, for the thread in `rdi`.
 pub const CALL_FRAME: &str = "

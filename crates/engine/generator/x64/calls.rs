@@ -11,7 +11,7 @@ use super::{POOL_ENTRY, label, next, routine, runtime, runtime_pushed};
 use crate::table::Table;
 
 /// In the order of `EntryKind`.
-pub const ENTRIES: [&str; 9] = [
+pub const ENTRIES: [&str; 10] = [
     "dewar_enter_slowly",
     "dewar_enter",
     "dewar_enter_locking",
@@ -21,7 +21,13 @@ pub const ENTRIES: [&str; 9] = [
     "dewar_link_to_static",
     "dewar_link_to_special",
     "dewar_link_to_virtual",
+    "dewar_enter_redefined",
 ];
+
+/// What stands for one of [`ENTRIES`] in a thread that a debugger follows. It enters no compiled code.
+pub fn followed_entry(entry: &str) -> &str {
+    if ENTRIES[..4].contains(&entry) { "dewar_enter_followed" } else { entry }
+}
 
 /// Calls, or jumps to, the method in `rdi`.
 pub fn enter(how: &str) -> String {
@@ -192,6 +198,16 @@ pub fn routines() -> String {
         runtime("lock")
     );
     let native = format!("{}; movsxd rdi, dword ptr [rbp + $frame_method]; {LEAVE_ANY}", with_arguments("call_native"));
+    let followed = format!(
+        "{}; {FIND_LOCALS}; {LOAD_SIZES}; cmp byte ptr [r15 + $thread_scratch], $kind_locking; je dewar_checked_locking
+         jmp dewar_checked",
+        consult("enter_followed")
+    );
+    let redefined = format!(
+        "movsxd rcx, dword ptr [r14 + rdi + $method_class]; movsxd rcx, dword ptr [r14 + rcx + $class_bodies]; add rcx, r14
+         movzx edx, word ptr [r14 + rdi + $method_index]; movsxd rdi, dword ptr [rcx + rdx*4]; {}",
+        enter("jmp")
+    );
     let returns =
         [3, 5].map(|length| format!("{} {RESTORE}; {}\n", label(&format!("dewar_return_to_{length}")), next(length)));
     [
@@ -199,6 +215,8 @@ pub fn routines() -> String {
         routine("dewar_enter_locking", &locking),
         routine("dewar_enter_slowly", &slowly),
         routine("dewar_enter_native", &native),
+        routine("dewar_enter_followed", &followed),
+        routine("dewar_enter_redefined", &redefined),
         method_handles(),
         // For a deoptimised callee whose result the call ignores. They fall through.
         format!("{} pop rax; {} pop rax\n", label("dewar_return_dropping_2"), label("dewar_return_dropping_1")),

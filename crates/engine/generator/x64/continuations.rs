@@ -1,6 +1,7 @@
 //! Leaving a continuation's frames, and coming back to them. See `dewar_runtime::continuations`.
 
-use super::adapters::{CALL_FRAME, LOAD_TABLE};
+use super::LOAD_TABLE;
+use super::adapters::CALL_FRAME;
 use super::control::RESTORE;
 use super::routine;
 

@@ -2,7 +2,7 @@
 
 use dewar_classfile::op;
 
-use super::{label, next, routine, runtime, runtime_pushed};
+use super::{LOAD_TABLE, label, next, routine, runtime, runtime_pushed};
 use crate::table::Table;
 
 /// Branches by the offset in `rdx`. A backward branch counts towards compilation, and is a safepoint.
@@ -56,13 +56,13 @@ pub fn templates(table: &mut Table) {
     table.plain(op::LOOKUPSWITCH, format!("{operands}; {search}\n4: {branch}"));
 
     let throw = "test eax, eax; jz dewar_null; mov [r15 + $thread_exception], eax; mov [rbp + $frame_bcp], r13";
-    table.plain(op::ATHROW, format!("{throw}; jmp dewar_unwind"));
+    table.plain(op::ATHROW, format!("{throw}; jmp dewar_throw"));
 }
 
 /// Calls the function in `r11`, with the stack aligned. The frame walker starts at the caller's frame.
 const CALL_RUNTIME: &str = "
     lea r10, [rsp + 8]; mov [r15 + $thread_anchor_sp], r10; mov [r15 + $thread_anchor_fp], rbp
-    mov rdi, r15; mov rbx, rsp; and rsp, -16; call r11; mov rsp, rbx; lea rbx, [rip + dewar_dispatch]";
+    mov rdi, r15; mov rbx, rsp; and rsp, -16; call r11; mov rsp, rbx";
 
 /// Leaves only the spare slot on the operand stack.
 const EMPTY_STACK: &str = "lea rsp, [rbp + $frame_stack + 8]";
@@ -77,24 +77,28 @@ pub fn routines() -> String {
     let faults =
         faults.map(|name| routine(&format!("dewar_{name}"), &format!("{EMPTY_STACK}; {}; ud2", runtime_pushed(name))));
     let unwind = format!(
-        "{EMPTY_STACK}; lea r11, [rip + $find_handler]; call dewar_runtime_unchecked; test rax, rax; jz 2f
+        "xor esi, esi
+         3: {EMPTY_STACK}; lea r11, [rip + $find_handler]; call dewar_runtime_unchecked; test rax, rax; jz 2f
          mov [rbp + $frame_bcp], rax; {RESTORE}
          mov eax, [r15 + $thread_exception]; mov dword ptr [r15 + $thread_exception], 0; {next}
          2: mov rcx, [rbp + 8]; add rbp, [rbp]
          {}
          lea rdx, [rip + dewar_call_return]; cmp rcx, rdx; je dewar_call_return
          lea rdx, [rip + dewar_to_interpreter_return]; cmp rcx, rdx; jne dewar_unwind
-         lea rsp, [rbp + 8]; jmp dewar_throw_to_compiled_caller",
+         lea rsp, [rbp + 8]; jmp dewar_throw_to_compiled_caller
+         {} mov esi, 1; jmp 3b",
         // The frame pointer is the caller's, and `rcx` the return address into it.
-        label("dewar_unwind_caller")
+        label("dewar_unwind_caller"),
+        // For the frame in which the exception starts.
+        label("dewar_throw")
     );
-    let resume = format!("lea rbx, [rip + dewar_dispatch]; {RESTORE}; pop rax; {next}");
+    let resume = format!("{LOAD_TABLE}; {RESTORE}; pop rax; {next}");
     [
         routine(
             "dewar_runtime",
-            &format!("{CALL_RUNTIME}; cmp dword ptr [r15 + $thread_exception], 0; jne dewar_unwind; ret"),
+            &format!("{CALL_RUNTIME}; {LOAD_TABLE}; cmp dword ptr [r15 + $thread_exception], 0; jne dewar_throw; ret"),
         ),
-        routine("dewar_runtime_unchecked", &format!("{CALL_RUNTIME}; ret")),
+        routine("dewar_runtime_unchecked", &format!("{CALL_RUNTIME}; {LOAD_TABLE}; ret")),
         faults.concat(),
         routine("dewar_unwind", &unwind),
         routine("dewar_resume", &resume),

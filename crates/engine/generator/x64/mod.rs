@@ -26,6 +26,9 @@ use dewar_classfile::op;
 
 use crate::table::Table;
 
+/// Gives `rbx` this thread's dispatch table.
+const LOAD_TABLE: &str = "lea rbx, [rip + dewar_dispatch]; add rbx, [r15 + $thread_dispatch]";
+
 /// Goes on to the instruction that starts `length` bytes further.
 fn next(length: u8) -> String {
     let advance = if length == 0 { String::new() } else { format!("add r13, {length}") };
@@ -54,7 +57,7 @@ fn runtime(function: &str) -> String {
 
 /// Calls a function that neither collects nor throws. Only the interpreter's own registers survive, without `rax`.
 fn leaf(function: &str) -> String {
-    format!("mov rbx, rsp; and rsp, -16; call ${function}; mov rsp, rbx; lea rbx, [rip + dewar_dispatch]")
+    format!("mov rbx, rsp; and rsp, -16; call ${function}; mov rsp, rbx; {LOAD_TABLE}")
 }
 
 /// Loads `rdi` with the resolved constant that the instruction's two-byte operand names.
@@ -72,14 +75,17 @@ fn label(name: &str) -> String {
 
 /// The instructions that the runtime resolves when they first run. It says which template to run in their place.
 fn unresolved(table: &mut Table) {
-    let resolve = format!("{}; mov ecx, eax; pop rax; jmp [rbx + rcx*8]", runtime("resolve"));
+    let ask = |function| {
+        format!("{}; mov ecx, eax; pop rax; lea rdx, [rip + dewar_dispatch]; jmp [rdx + rcx*8]", runtime(function))
+    };
+    let resolve = ask("resolve");
     let constants = [op::LDC, op::LDC_W, op::LDC2_W, op::NEW, op::ANEWARRAY, op::CHECKCAST, op::INSTANCEOF];
     // `prepare` replaces each `wide`.
     for opcode in constants.into_iter().chain(op::GETSTATIC..=op::INVOKEDYNAMIC).chain([op::WIDE]) {
         table.plain(opcode, resolve.clone());
     }
     table.named("GETFIELD_OF_THIS", format!("nop; {resolve}"));
-    table.named("TRACE", format!("{}; mov ecx, eax; pop rax; jmp [rbx + rcx*8]", runtime("trace")));
+    table.named("HOOK", ask("hook"));
 }
 
 pub fn generate(table: &mut Table) -> String {
@@ -94,6 +100,7 @@ pub fn generate(table: &mut Table) -> String {
     let name = |number: usize| format!("dewar_op_{}", table.templates.get(number).unwrap_or(&table.templates[0]).name);
     let templates = table.templates.iter().enumerate().map(|(number, template)| routine(&name(number), &template.text));
     let dispatch: Vec<String> = (0..256).map(name).chain(calls::ENTRIES.map(String::from)).collect();
+    let followed = [&["dewar_op_hook"; 256][..], &calls::ENTRIES.map(calls::followed_entry)].concat();
     [
         ".pushsection .text.dewar_machine, \"ax\", @progbits".into(),
         label("dewar_interpreter_start"),
@@ -109,6 +116,7 @@ pub fn generate(table: &mut Table) -> String {
         ".popsection; .pushsection .data.rel.ro, \"aw\", @progbits; .p2align 6".into(),
         label("dewar_dispatch"),
         format!(".quad {}", dispatch.join(", ")),
+        format!(".org dewar_dispatch + $followed_dispatch; .quad {}", followed.join(", ")),
         ".popsection".into(),
     ]
     .join("\n")

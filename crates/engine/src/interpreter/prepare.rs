@@ -10,7 +10,7 @@ use dewar_layout::method::EntryKind;
 use dewar_runtime::{Meta, Method};
 
 use super::ops;
-use crate::jit;
+use crate::{debug, jit};
 
 /// How the interpreter enters a method that has bytecode, once it is prepared.
 pub fn entry_kind(method: &Method) -> EntryKind {
@@ -61,11 +61,12 @@ fn translate(method: &Method, kind: EntryKind) -> Vec<u8> {
     for instruction in code.instructions() {
         let (at, own) = (instruction.bci as usize, template(method, kind, &instruction));
         convert_operands(&instruction, &mut copy[at..instruction.next() as usize]);
-        copy[at] = if is_traced { ops::TRACE } else { own };
-        let Some((before, first, opcode)) = previous.replace((at, own, instruction.opcode)).filter(|_| !is_traced)
-        else {
+        if is_traced || debug::is_hooked(method, &instruction) {
+            (copy[at], previous) = (ops::HOOK, None);
             continue;
-        };
+        }
+        copy[at] = own;
+        let Some((before, first, opcode)) = previous.replace((at, own, instruction.opcode)) else { continue };
         if (opcode, instruction.opcode) == (op::ALOAD_0, op::GETFIELD) {
             copy[at] = ops::GETFIELD_OF_THIS;
         }
@@ -76,6 +77,24 @@ fn translate(method: &Method, kind: EntryKind) -> Vec<u8> {
         }
     }
     copy
+}
+
+/// The interpreter's copy of a method that has been prepared.
+#[inline]
+pub(super) fn copy_of(method: &Method) -> &'static [AtomicU8] {
+    let length = method.code().map_or(0, |code| code.bytes().len());
+    // SAFETY: `prepare` made the copy, of this length, in metadata.
+    unsafe { std::slice::from_raw_parts(method.code_address() as *const AtomicU8, length) }
+}
+
+/// Chooses the templates of a method's copy afresh, if it has one. The world is stopped.
+///
+/// Operands stay as they are: a thread may be about to run the template for which it has just resolved one.
+pub(crate) fn prepare_again(method: &Method) {
+    if let Some(code) = method.code().filter(|_| method.header.code.load(Ordering::Acquire) != 0) {
+        let (fresh, copy) = (translate(method, entry_kind(method)), copy_of(method));
+        code.instructions().for_each(|it| copy[it.bci as usize].store(fresh[it.bci as usize], Ordering::Release));
+    }
 }
 
 /// Makes a method that has bytecode ready for interpreter frames. It reaches no safepoint.

@@ -56,7 +56,7 @@ impl Site {
     }
 
     fn constant(&self, cx: &mut Cx) -> Throws<Choice> {
-        let (class, index) = (self.method.class(), self.instruction.index());
+        let (class, index) = (self.method.version(), self.instruction.index());
         let by_width = |narrow, wide| if self.instruction.opcode == op::LDC { narrow } else { wide };
         let (kind, value) = resolve::constant(cx, class, index)?;
         let bits = value.bits(cx);
@@ -103,7 +103,7 @@ impl Site {
             Target::Direct(method) if method.class().superclass().is_none() && method.is_constructor() => {
                 lasting(ops::INIT_OBJECT)
             }
-            Target::Direct(method) => match resolve::method(cx, self.method.class(), self.instruction.index())? {
+            Target::Direct(method) => match resolve::method(cx, self.method.version(), self.instruction.index())? {
                 (_, Resolved::Method(resolved)) if resolved == method => lasting(ops::INVOKE_DIRECT),
                 // A class between the named one and the caller's has gained an override since the caller was compiled.
                 _ => {
@@ -126,7 +126,7 @@ impl Site {
     }
 
     fn choose(&self, cx: &mut Cx) -> Throws<Choice> {
-        let mut class = || resolve::class(cx, self.method.class(), self.instruction.index());
+        let mut class = || resolve::class(cx, self.method.version(), self.instruction.index());
         let check = if self.instruction.opcode == op::CHECKCAST { ops::CHECKCAST } else { ops::INSTANCEOF };
         match self.instruction.opcode {
             op::LDC..=op::LDC2_W => self.constant(cx),
@@ -147,12 +147,10 @@ impl Site {
 
 /// Resolves an instruction of a prepared method, and gives the template to run for it.
 fn quicken(cx: &mut Cx, method: &'static Method, instruction: Instruction<'static>, has_null: bool) -> Throws<u8> {
-    let length = method.code().map_or(0, |code| code.bytes().len());
-    // SAFETY: `prepare` made the copy, of this length, in metadata.
-    let copy = unsafe { std::slice::from_raw_parts(method.code_address() as *const AtomicU8, length) };
+    let copy = super::prepare::copy_of(method);
     let own = &copy[instruction.bci as usize];
     let choice = Site { has_null, method, instruction, copy }.choose(cx)?;
-    if choice.lasting && own.load(Ordering::Relaxed) != ops::TRACE {
+    if choice.lasting && own.load(Ordering::Relaxed) != ops::HOOK {
         own.store(choice.template, Ordering::Release);
     }
     Ok(choice.template)
@@ -162,13 +160,14 @@ fn quicken(cx: &mut Cx, method: &'static Method, instruction: Instruction<'stati
 pub(crate) extern "C" fn resolve(thread: &'static Thread) -> u64 {
     in_runtime(thread, |cx, frame| {
         let (method, instruction) = current_instruction(frame);
-        quicken(cx, method, instruction, frame.operand(0) as u32 == 0).map(u64::from)
+        let has_null = frame.operand(0) as u32 == 0;
+        crate::debug::events::unseen(cx, |cx| quicken(cx, method, instruction, has_null)).map(u64::from)
     })
 }
 
 /// Whether an instruction can be resolved without loading, initialising or allocating anything.
 fn is_settled(cx: &Cx, method: &'static Method, instruction: &Instruction) -> Option<bool> {
-    let (user, index) = (method.class(), instruction.index());
+    let (user, index) = (method.version(), instruction.index());
     Some(match instruction.opcode {
         op::LDC..=op::LDC2_W if user.file().tag(index) != tag::CLASS => {
             (tag::INTEGER..=tag::DOUBLE).contains(&user.file().tag(index))

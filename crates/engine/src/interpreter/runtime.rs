@@ -6,12 +6,13 @@ use dewar_classfile::{BasicType, Instruction, access, op};
 use dewar_layout::thread::LockEntry;
 use dewar_layout::{MetaOffset, Ref};
 use dewar_runtime::classes::describe;
-use dewar_runtime::frames::InterpreterFrame;
+use dewar_runtime::frames::{Activation, InterpreterFrame};
 use dewar_runtime::linking::{resolve, select as selection};
 use dewar_runtime::threads::monitor::{self, Hold};
 use dewar_runtime::{Class, Cx, Handle, Meta, Method, Thread, Throws, exceptions, throw, vm};
 
-use super::prepare;
+use super::{entry_kind, prepare};
+use crate::debug::events;
 use crate::jit;
 
 /// Runs `work` for the frame that has called the runtime. If it throws, the interpreter ignores the result.
@@ -44,18 +45,32 @@ fn in_register(method: &Method) -> u64 {
     i64::from(offset) as u64
 }
 
+/// Prepares the method whose arguments `frame` holds, polls, and makes sure that the stack has room for it.
+fn admit(cx: &mut Cx, frame: InterpreterFrame) -> Throws<&'static Method> {
+    let (method, header) = (frame.method(), &frame.method().header);
+    prepare(method);
+    cx.poll();
+    let end = frame.locals().address(usize::from(header.max_locals) + usize::from(header.max_stack));
+    if cx.thread().overflows(end) { Err(exceptions::stack_overflow(cx)) } else { Ok(method) }
+}
+
 /// The slow way into a method: for its first call, a safepoint, the end of the stack, or the tier policy.
 pub(crate) extern "C" fn enter(thread: &'static Thread) -> u64 {
     in_runtime(thread, |cx, frame| {
-        let (method, header) = (frame.method(), &frame.method().header);
-        prepare(method);
-        cx.poll();
-        if thread.overflows(frame.locals().address(usize::from(header.max_locals) + usize::from(header.max_stack))) {
-            return Err(exceptions::stack_overflow(cx));
-        }
-        if header.calls_left.load(Ordering::Relaxed) <= 0 {
+        let method = admit(cx, frame)?;
+        if method.header.calls_left.load(Ordering::Relaxed) <= 0 {
             jit::on_calls(cx, method)?;
         }
+        Ok(in_register(method))
+    })
+}
+
+/// The way into a method for a thread that a debugger follows. Leaves the kind of frame in the first scratch word.
+pub(crate) extern "C" fn enter_followed(thread: &'static Thread) -> u64 {
+    in_runtime(thread, |cx, frame| {
+        let method = admit(cx, frame)?;
+        thread.watch.has_entered.set(true);
+        thread.header.scratch[0].set(entry_kind(method) as u64);
         Ok(in_register(method))
     })
 }
@@ -77,7 +92,9 @@ fn receiver<'s>(frame: InterpreterFrame) -> Option<Handle<'s>> {
 /// Runs a native method, or reports an abstract one.
 pub(crate) extern "C" fn call_native(thread: &'static Thread) -> u64 {
     in_runtime(thread, |cx, frame| {
-        let (method, call) = (frame.method(), vm().hooks.call_native);
+        let (method, bound) = (frame.method(), vm().hooks.call_native);
+        let call =
+            |cx: &mut Cx, method, arguments| events::around_native(cx, method, |cx| bound(cx, method, arguments));
         if thread.overflows(frame.sp) {
             Err(exceptions::stack_overflow(cx))
         } else if !method.is(access::NATIVE) {
@@ -119,7 +136,7 @@ pub(crate) extern "C" fn allocate(thread: &'static Thread) -> u64 {
         let (method, instruction) = current_instruction(frame);
         let class = match instruction.opcode {
             op::NEWARRAY => Class::primitive(BasicType::from_array_code(instruction.bytes[1]).expect("verified")),
-            _ => resolve::class(cx, method.class(), instruction.index())?,
+            _ => resolve::class(cx, method.version(), instruction.index())?,
         };
         let object = match instruction.opcode {
             op::NEW => cx.allocate(class)?,
@@ -179,7 +196,7 @@ pub(crate) extern "C" fn leave_locking(thread: &'static Thread) -> u64 {
 
 /// Where the pending exception is caught in `method`. If a catch clause's class cannot be resolved, that error takes the
 /// exception's place, as if that handler had thrown it.
-fn handler_for(cx: &mut Cx, method: &'static Method, mut bci: u32) -> Option<u32> {
+pub(crate) fn handler_for(cx: &mut Cx, method: &'static Method, mut bci: u32) -> Option<u32> {
     let code = method.code()?;
     'search: for _ in 0..code.handlers().len() {
         for handler in code.handlers().filter(|handler| handler.covers(bci)) {
@@ -187,7 +204,7 @@ fn handler_for(cx: &mut Cx, method: &'static Method, mut bci: u32) -> Option<u32
                 return Some(handler.handler.into());
             }
             let exception = cx.take_exception()?;
-            let Ok(class) = resolve::class(cx, method.class(), handler.catch_type) else {
+            let Ok(class) = resolve::class(cx, method.version(), handler.catch_type) else {
                 bci = handler.handler.into();
                 continue 'search;
             };
@@ -202,13 +219,18 @@ fn handler_for(cx: &mut Cx, method: &'static Method, mut bci: u32) -> Option<u32
 }
 
 /// Gives the address of the handler for the pending exception; or 0, having released the frame's monitors.
-pub(crate) extern "C" fn find_handler(thread: &'static Thread) -> u64 {
+pub(crate) extern "C" fn find_handler(thread: &'static Thread, is_origin: bool) -> u64 {
     in_runtime(thread, |cx, frame| {
+        if is_origin {
+            events::thrown(cx);
+        }
         let (method, Some(bci)) = (frame.method(), frame.bci()) else { return Ok(0) };
         cx.poll();
         if let Some(handler) = handler_for(cx, method, bci) {
+            events::caught(cx, Activation { method, bci: handler });
             return Ok((method.code_address() + handler as usize) as u64);
         }
+        events::leaving(cx, method, None);
         if method.uses_monitors() {
             let is_balanced = is_balanced(thread, frame);
             monitor::exit_down_to(cx, outer_locks(frame));

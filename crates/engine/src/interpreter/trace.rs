@@ -5,10 +5,7 @@ use std::cell::RefCell;
 use dewar_classfile::flow::SlotKind;
 use dewar_classfile::{Instruction, mutf8, op};
 use dewar_runtime::frames::{Arguments, InterpreterFrame};
-use dewar_runtime::{Cx, Method, Thread, Value, class, strings};
-
-use super::prepare::{entry_kind, template};
-use super::runtime::{current_instruction, in_runtime};
+use dewar_runtime::{Cx, Method, Value, class, strings};
 
 thread_local! {
     /// For each traced frame, newest last: the instruction that it began last, whose line is still to be printed.
@@ -41,29 +38,23 @@ fn print(method: &Method, instruction: &Instruction, state: &str) {
     println!("{}", line.trim_end());
 }
 
-/// Runs before each instruction, and gives its template.
-pub(crate) extern "C" fn trace(thread: &'static Thread) -> u64 {
-    in_runtime(thread, |cx, frame| {
-        let (method, instruction) = current_instruction(frame);
-        BEGUN.with_borrow_mut(|begun| {
-            // Frames below this one have been left by exceptions.
-            while let Some((fp, other, before)) = begun.pop_if(|entry| entry.0 <= frame.fp) {
-                match frame.state().filter(|_| fp == frame.fp && other == method) {
-                    Some(state) => {
-                        let (stack, locals) = (
-                            show_slots(cx, frame.stack(), &state.stack),
-                            show_slots(cx, frame.locals(), &state.locals),
-                        );
-                        print(method, &before, &format!("stack [{stack}] locals [{locals}]"));
-                    }
-                    None => print(other, &before, "throws"),
+/// Runs before each instruction.
+pub(super) fn trace(cx: &Cx, frame: InterpreterFrame, method: &'static Method, instruction: Instruction<'static>) {
+    BEGUN.with_borrow_mut(|begun| {
+        // Frames below this one have been left by exceptions.
+        while let Some((fp, other, before)) = begun.pop_if(|entry| entry.0 <= frame.fp) {
+            match frame.state().filter(|_| fp == frame.fp && other == method) {
+                Some(state) => {
+                    let (stack, locals) =
+                        (show_slots(cx, frame.stack(), &state.stack), show_slots(cx, frame.locals(), &state.locals));
+                    print(method, &before, &format!("stack [{stack}] locals [{locals}]"));
                 }
+                None => print(other, &before, "throws"),
             }
-            match instruction.flow() {
-                op::Flow::Return => print(method, &instruction, ""),
-                _ => begun.push((frame.fp, method, instruction)),
-            }
-        });
-        Ok(template(method, entry_kind(method), &instruction).into())
-    })
+        }
+        match instruction.flow() {
+            op::Flow::Return => print(method, &instruction, ""),
+            _ => begun.push((frame.fp, method, instruction)),
+        }
+    });
 }

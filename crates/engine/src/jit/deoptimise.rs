@@ -90,7 +90,7 @@ impl<'s> Rebuilt<'s> {
     fn read(cx: &Cx<'s>, frame: CompiledFrame, info: FrameInfo, may_collect: bool) -> Self {
         let at = frame.code.activation(info.position);
         let mut slots = vec![Held::Bits(0); usize::from(at.method.header.max_locals) + info.stack_depth as usize];
-        let kinds = if may_collect { at.method.frame_maps().at(at.bci, &|_| 0) } else { Default::default() };
+        let kinds = if may_collect { at.method.frame_state(at.bci, &|_| 0) } else { Default::default() };
         let kinds: Vec<_> = kinds.locals.into_iter().chain(kinds.stack).collect();
         for (slot, location) in info.values {
             slots[slot as usize] = Held::read(cx, frame, location, kinds.get(slot as usize) == Some(&SlotKind::Ref));
@@ -104,7 +104,7 @@ impl<'s> Rebuilt<'s> {
 
     /// The type that the call at the current instruction yields.
     fn call_result(&self) -> BasicType {
-        descriptor::return_type(self.at.method.class().file().descriptor_of(self.instruction().index()))
+        descriptor::return_type(self.at.method.version().file().descriptor_of(self.instruction().index()))
     }
 
     /// Where `callee` returns to in this frame.
@@ -207,6 +207,8 @@ pub fn deoptimise(cx: &mut Cx, frame: CompiledFrame, resume: Resume) -> Throws<T
     let exception = cx.take_exception();
     let mut frames: Vec<_> =
         infos.into_iter().rev().map(|info| Rebuilt::read(cx, frame, info, !virtuals.is_empty())).collect();
+    // Code that can be debugged has no virtual objects, so nothing moves from here on.
+    crate::debug::locals::take_writes(frame, |callers, slot, bits| frames[callers].slots[slot] = Held::Bits(bits));
     let innermost = frames.last_mut().expect("a site has a frame");
     if resume == Resume::AfterCall && exception.is_none() {
         let kind = innermost.call_result();

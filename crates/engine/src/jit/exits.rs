@@ -7,6 +7,7 @@ use dewar_compiler::Tier;
 use dewar_layout::code_info::{OnException, Reason, SiteKind};
 use dewar_layout::linkage::Helper;
 use dewar_layout::{MetaOffset, Ref};
+use dewar_runtime::agents::{self, kind};
 use dewar_runtime::classes::{describe, init};
 use dewar_runtime::code::CompiledFrame;
 use dewar_runtime::linking::select;
@@ -15,6 +16,7 @@ use dewar_runtime::{Class, Cx, Handle, Meta, Method, Thread, Throws, exceptions,
 
 use super::deoptimise::{Resume, Transfer, deoptimise};
 use super::policy;
+use crate::debug::events;
 use crate::machine::address_of;
 
 /// The requests that are not [`Helper`]s.
@@ -55,7 +57,10 @@ pub extern "C" fn from_compiled(thread: &'static Thread, request: u32) -> Transf
                 thread.header.scratch[0].set(result);
                 Transfer::RETURN
             }
-            Err(_) => unwind(cx),
+            Err(_) => {
+                events::thrown(cx);
+                unwind(cx)
+            }
         },
         (THROW, _) => unwind(cx),
         _ => {
@@ -130,6 +135,7 @@ fn help(cx: &mut Cx, helper: Helper) -> Throws<u64> {
         }
         Helper::IsSubtype => return Ok(select::learn_subtype(args.meta(0), args.meta(1)).into()),
         Helper::FindMethod => return find_method(cx, args.meta(0), args.meta(1)),
+        Helper::Throw => return Err(cx.throw(args.object(cx, 0))),
         Helper::ThrowNull => return Err(throw!(cx, NullPointerException)),
         Helper::ThrowBounds => {
             let (index, length) = (args.int(0), args.int(1));
@@ -188,8 +194,12 @@ fn find_method(cx: &mut Cx, class: &'static Class, key: &'static Method) -> Thro
 fn unwind(cx: &mut Cx) -> Transfer {
     let anchor = &cx.thread().header.anchor.sp;
     while let Some(frame) = CompiledFrame::at(anchor.get()) {
+        if cx.thread().watch.wants(kind::CATCH) {
+            frame.divert();
+        }
         match frame.site.on_exception {
-            OnException::Unwind => anchor.set(frame.caller_slot()),
+            // A debugger may be waiting for a diverted frame to end.
+            OnException::Unwind if !(frame.is_diverted() && agents::is_debuggable()) => anchor.set(frame.caller_slot()),
             OnException::Jump(offset) if !frame.is_diverted() => {
                 return Transfer::to(cx, frame.slot + size_of::<usize>(), frame.code.start + offset as usize);
             }

@@ -3,6 +3,7 @@
 use dewar_compiler::vm::{Fact, Role};
 use dewar_compiler::{Compilation, OsrEntry, Symbol, Tier};
 use dewar_layout::MetaOffset;
+use dewar_layout::code_info::Scope;
 use dewar_runtime::classes::link::lock_hierarchy;
 use dewar_runtime::code::{Installed, dependencies};
 use dewar_runtime::{Meta, Thread};
@@ -12,7 +13,7 @@ use super::oracle::Oracle;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
-    /// A watched fact stopped being true while the method was being compiled.
+    /// A watched fact stopped being true, or an agent stepped in, while the method was being compiled.
     Stale,
     CacheFull,
 }
@@ -43,7 +44,9 @@ pub fn install(
     }
     let _hierarchy = thread.enter(lock_hierarchy);
     let watched = || facts.iter().filter(|fact| fact.role() == Role::Watched);
-    if !watched().all(|fact| fact.holds(oracle)) {
+    let is_debugged = |scope: &Scope| crate::debug::is_debugged(oracle.methods.items[usize::from(scope.method)]);
+    if oracle.is_outdated() || machine.info.scopes.iter().any(is_debugged) || !watched().all(|fact| fact.holds(oracle))
+    {
         return Err(Refusal::Stale);
     }
     machine.info.sites.shrink_to_fit();
@@ -67,7 +70,7 @@ pub fn install(
     for fact in watched() {
         match *fact {
             Fact::UniqueTarget((class, method), Some(target)) => {
-                let (method, target) = (oracle.live_method(method), oracle.live_method(target));
+                let (method, target) = (oracle.live_method(method).declared(), oracle.live_method(target).declared());
                 dependencies::watch_target(code, oracle.live_class(class), method, target);
             }
             Fact::CallSiteTarget((site,), _) => dependencies::watch_call_site(code, oracle.root(site)),

@@ -14,7 +14,7 @@ mod stored;
 use dewar_layout::code_info::SiteKind;
 use dewar_layout::space::{BASE, NULL_GUARD};
 use dewar_runtime::code::Installed;
-pub(crate) use policy::{on_calls, on_loops, on_prepare};
+pub(crate) use policy::{count_again, on_calls, on_loops, on_prepare};
 pub use report::{Totals, print_totals, totals};
 
 use crate::machine::address_of;

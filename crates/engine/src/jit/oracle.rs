@@ -60,6 +60,8 @@ pub struct Oracle {
     pub profiled_classes: Vec<ClassId>,
     /// Set while a stored fact is checked that knew nothing of its field's class.
     ignores_field_class: bool,
+    /// The method had been redefined before the compilation began, and is compiled for the frames that still run it.
+    is_for_old_frames: bool,
 }
 
 impl Drop for Oracle {
@@ -73,6 +75,7 @@ impl Drop for Oracle {
 pub fn needs_interpreter(method: &Method) -> bool {
     let class = method.class();
     method.is_traced()
+        || crate::debug::is_debugged(method)
         || vm().feature < 24
             && class.name() == b"java/security/AccessController"
             && method.name() == b"executePrivileged"
@@ -146,11 +149,17 @@ impl Oracle {
             _metadata: unload::postpone_again(),
             profiled_classes: Vec::new(),
             ignores_field_class: false,
+            is_for_old_frames: root.is_superseded(),
         }
     }
 
     pub fn thread(&self) -> &'static Thread {
         self.thread
+    }
+
+    /// Whether a method has been redefined since it got its number.
+    pub fn is_outdated(&self) -> bool {
+        self.methods.items.iter().skip(self.is_for_old_frames.into()).any(|method| method.is_superseded())
     }
 
     /// Gives a class the next number. Returns false if it has one already.
@@ -190,7 +199,7 @@ impl Oracle {
     }
 
     fn method_id(&mut self, method: &'static Method) -> MethodId {
-        MethodId(self.methods.number(method))
+        MethodId(self.methods.number(method.newest()))
     }
 
     /// `lasting` is a root that holds the object for as long as the code may run, if there is one.
@@ -270,7 +279,8 @@ impl Vm<'static> for Oracle {
             () => Inlining::Default,
         };
         let (holder, vtable_offset) = (self.class_id(method.class()), method.header.vtable_offset);
-        MethodInfo { holder, vtable_offset, is_trusted: method.class().loader().is_boot(), inlining }
+        let is_trusted = method.class().loader().is_boot() && method.version() == method.class();
+        MethodInfo { holder, pool: self.class_id(method.version()), vtable_offset, is_trusted, inlining }
     }
 
     fn known_class(&mut self, which: KnownClass) -> Option<ClassId> {
@@ -325,7 +335,7 @@ impl Vm<'static> for Oracle {
 
     fn field_at(&mut self, method: MethodId, bci: u16) -> Option<FieldInfo> {
         let (method, instruction) = self.instruction(method, bci)?;
-        let field = self.thread.enter(|cx| resolve::known_field(cx, method.class(), instruction.index()))?;
+        let field = self.thread.enter(|cx| resolve::known_field(cx, method.version(), instruction.index()))?;
         let (is_static, writes) =
             (instruction.opcode <= op::PUTSTATIC, matches!(instruction.opcode, op::PUTSTATIC | op::PUTFIELD));
         resolve::field_use_fault(method, field, is_static, writes).is_none().then(|| self.field_info(field))
@@ -343,7 +353,7 @@ impl Vm<'static> for Oracle {
             };
             let class = match target {
                 Target::Virtual(_) | Target::Lookup(_) => {
-                    resolve::known_method(cx, caller.class(), instruction.index())?.0
+                    resolve::known_method(cx, caller.version(), instruction.index())?.0
                 }
                 _ => method.class(),
             };
@@ -375,7 +385,7 @@ impl Vm<'static> for Oracle {
     }
 
     fn unique_target(&mut self, class: ClassId, method: MethodId) -> Option<MethodId> {
-        let target = dependencies::unique_target(self.live_class(class), self.live_method(method))?;
+        let target = dependencies::unique_target(self.live_class(class), self.live_method(method).declared())?;
         (!self.live_method(method).class().is_interface() || target.is(access::PUBLIC)).then(|| self.method_id(target))
     }
 

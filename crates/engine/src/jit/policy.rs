@@ -58,6 +58,11 @@ pub fn on_prepare(method: &Method) {
     set(&method.header.calls_left, 0);
 }
 
+/// The method may be compiled again, after a time in which it could not.
+pub fn count_again(method: &Method) {
+    [&method.header.calls_left, &method.header.loops_left].into_iter().for_each(|counter| set(counter, REMINDER));
+}
+
 fn seconds_now() -> u32 {
     static START: OnceLock<i64> = OnceLock::new();
     // The coarse clock is the cheapest, and this runs at every method's first call.
@@ -232,7 +237,7 @@ pub fn on_loops(cx: &mut Cx, frame: InterpreterFrame) -> Throws<Option<usize>> {
         true => method.state().tiers.history().best(Some((entry.bci, locks))),
         false => on_hot_loop(cx, method, entry),
     };
-    let Some(code) = code else { return Ok(None) };
+    let Some(code) = code.filter(|_| !thread.is_followed()) else { return Ok(None) };
     if code.tier == Tier::Profiled as u8 {
         set(&method.header.loops_left, vm().options.flags.tier4_back_edge_threshold);
     }

@@ -102,7 +102,13 @@ impl Job {
     fn run(self, thread: &'static Thread, cpu: Cpu) -> bool {
         static LAST_ID: AtomicU32 = AtomicU32::new(0);
         let (id, started, flags) = (LAST_ID.fetch_add(1, Ordering::Relaxed) + 1, Instant::now(), &vm().options.flags);
-        let request = Request { tier: self.tier, osr: self.osr, cpu, logs_inlining: flags.print_inlining };
+        let request = Request {
+            tier: self.tier,
+            osr: self.osr,
+            cpu,
+            logs_inlining: flags.print_inlining,
+            is_debuggable: dewar_runtime::agents::is_debuggable(),
+        };
         let mut oracle = Oracle::new(thread, self.method);
         let is_allowed = flags.compile_limit == 0 || id as usize <= flags.compile_limit;
         let compiled = is_allowed.then(|| dewar_compiler::compile(&mut oracle, request, &mut Dumper::new(self.method)));

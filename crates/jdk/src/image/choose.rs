@@ -37,7 +37,7 @@ impl Snapshot for Saved {
     }
 }
 
-/// Why no image can serve: the boot would read files that may change, run the program's code, or be watched.
+/// Why no image can serve: the boot would read files that may change, run the program's code, or be traced.
 fn obstacle(options: &VmOptions, home: &Home, source: &BootSource) -> Option<String> {
     const PROPERTIES: [&str; 6] = [
         "jdk.module.path",
@@ -53,7 +53,6 @@ fn obstacle(options: &VmOptions, home: &Home, source: &BootSource) -> Option<Str
     let on_terminal = || home.version < 21 && (io::stdout().is_terminal() || io::stderr().is_terminal());
     let obstacles = [
         (!options.patches.is_empty() || !options.boot_class_path_append.is_empty(), "the boot classes are changed"),
-        (!options.agents.is_empty(), "there is an agent"),
         (flags.trace_bytecodes || flags.bytecode_verification_local, "the JDK's code is traced or verified"),
         (assertions.classes.iter().chain(&assertions.packages).any(is_for_jdk), "assertions are chosen within the JDK"),
         (options.property("java.io.tmpdir").is_some_and(|path| !Path::new(path).is_dir()), "java.io.tmpdir is missing"),

@@ -12,7 +12,7 @@ use super::arrays::foreign;
 use super::{FAILED, OK, addresses, versions};
 use crate::declare::{Argument, Env, Object};
 use crate::platform::{self, exit};
-use crate::{boot, lang};
+use crate::{boot, jvmti, lang};
 
 const DETACHED: i32 = -2;
 const BAD_VERSION: i32 = -3;
@@ -20,12 +20,12 @@ const EXISTS: i32 = -5;
 const BAD_ARGUMENTS: i32 = -6;
 
 /// A `JavaVM*`.
-type JavaVm = *const usize;
+pub type JavaVm = *const usize;
 
 static CREATED: OnceLock<()> = OnceLock::new();
 static DESTROYED: AtomicBool = AtomicBool::new(false);
 
-fn java_vm() -> JavaVm {
+pub fn java_vm() -> JavaVm {
     static FUNCTIONS: LazyLock<[usize; 8]> = LazyLock::new(|| {
         let [destroy, attach, detach, get_env, attach_daemon] =
             addresses![destroy, attach_current::<false>, detach, get_env, attach_current::<true>];
@@ -70,16 +70,12 @@ pub fn report(error: &Error) {
 /// Starts the VM, with the calling thread as its main thread.
 pub fn create(mut options: VmOptions, home: Home) -> Result<&'static Thread, Error> {
     options.notes.drain(..).for_each(|note| eprintln!("{note}"));
-    if let Some(agent) = options.agents.first() {
-        return Err(Error::Initialisation(format!(
-            "Dewar cannot load agents (here: {}): it has no JVMTI",
-            agent.library
-        )));
-    }
     platform::print(format_args!("{}", options.flags.requested_listings()));
     platform::prepare_process(&options);
+    let options = jvmti::load_all(options, &home).map_err(Error::Initialisation)?;
     let thread = boot::create(options, home).map_err(Error::Initialisation)?;
     CREATED.get_or_init(|| ());
+    thread.enter(jvmti::start);
     Ok(thread)
 }
 
@@ -91,7 +87,7 @@ pub(crate) fn attach(name: Option<&[u8]>, group: Object, daemon: bool) -> Option
     let attached = thread.enter(|cx| {
         // SAFETY: JNI's callers give a global reference or null.
         let group: Option<Handle> = unsafe { Argument::import(cx, group) }?;
-        lang::thread::attach_object(cx, name, group, daemon).map(drop)
+        lang::thread::attach_object(cx, name, group, daemon).map(|_| jvmti::thread_started(cx))
     });
     attached.map(|_| thread).inspect_err(|_| thread.detach()).ok()
 }
@@ -142,12 +138,12 @@ unsafe extern "C" fn attach_current<const DAEMON: bool>(
     thread.map(|thread| *env = Env::of(thread)).map_or(FAILED, |()| OK)
 }
 
-extern "C" fn get_env(_: JavaVm, env: &mut Env, version: i32) -> i32 {
-    let supported = versions(vm().feature).any(|other| other == version);
-    let (found, status) = match Thread::current() {
-        None => (Env::NULL, DETACHED),
-        Some(_) if !supported => (Env::NULL, BAD_VERSION),
-        Some(thread) => (Env::of(thread), OK),
+extern "C" fn get_env(_: JavaVm, env: &mut usize, version: i32) -> i32 {
+    let (found, status) = match (jvmti::new_environment(version), Thread::current()) {
+        (Some(tool), _) => (tool, OK),
+        (_, None) => (0, DETACHED),
+        _ if !versions(vm().feature).any(|other| other == version) => (0, BAD_VERSION),
+        (_, Some(thread)) => (Env::of(thread).address(), OK),
     };
     *env = found;
     status

@@ -1,6 +1,9 @@
 //! `Object`, `String`, `Throwable` and `java.lang.ref`.
 
+use std::time::Instant;
+
 use dewar_classfile::flow;
+use dewar_runtime::agents::{self, Event, kind};
 use dewar_runtime::threads::monitor;
 use dewar_runtime::{
     Class, Cx, Handle, Ref, Slot, Throws, backtrace, collect, continuations, field, strings, throw, vm,
@@ -10,8 +13,18 @@ fn referent() -> Slot<Ref> {
     field!("java/lang/ref/Reference", "referent": Ref)
 }
 
-fn timeout(cx: &mut Cx, millis: i64) -> Throws<u64> {
-    u64::try_from(millis).map_err(|_| throw!(cx, IllegalArgumentException, "timeout value is negative"))
+/// Has `wait` wait, and tells agents of it, unless a virtual thread may leave its carrier meanwhile.
+fn wait_by(cx: &mut Cx, object: Handle, millis: i64, wait: fn(&mut Cx, Handle, u64) -> Throws<()>) -> Throws<()> {
+    let timeout =
+        u64::try_from(millis).map_err(|_| throw!(cx, IllegalArgumentException, "timeout value is negative"))?;
+    if !agents::wants(kind::WAIT | kind::WAITED) || cx.thread().is_carrying() || !monitor::holds(cx, object) {
+        return wait(cx, object, timeout);
+    }
+    agents::post(cx, kind::WAIT, Event::Wait { object, millis });
+    let (start, outcome) = (Instant::now(), wait(cx, object, timeout));
+    let has_timed_out = timeout != 0 && start.elapsed().as_millis() >= timeout.into();
+    agents::post(cx, kind::WAITED, Event::Waited { object, has_timed_out });
+    outcome
 }
 
 natives!(
@@ -36,13 +49,13 @@ natives!(
     #[native("java/lang/Object", "wait")]
     #[native("java/lang/Object", "wait0")]
     fn wait(cx: &mut Cx, object: Handle, millis: i64) -> Throws<()> {
-        timeout(cx, millis).and_then(|millis| continuations::wait_on_monitor(cx, object, millis))
+        wait_by(cx, object, millis, continuations::wait_on_monitor)
     }
 
     /// The caller is native code, which pins a virtual thread.
     #[export(JVM_MonitorWait)]
     fn wait_pinned(cx: &mut Cx, object: Handle, millis: i64) -> Throws<()> {
-        timeout(cx, millis).and_then(|millis| monitor::wait(cx, object, millis))
+        wait_by(cx, object, millis, monitor::wait)
     }
 
     #[native("java/lang/Object", "notify")]
@@ -82,7 +95,7 @@ natives!(
         });
         let top = trace.and_then(|trace| backtrace::unpack(cx, trace).first().copied());
         let top = top.filter(|frame| frame.method.code().is_some());
-        let message = top.and_then(|top| flow::null_message(top.method.class().file(), top.method.file(), top.bci));
+        let message = top.and_then(|top| flow::null_message(top.method.version().file(), top.method.file(), top.bci));
         message.map(|message| strings::from_mutf8(cx, &message)).transpose()
     }
 

@@ -14,8 +14,9 @@ use dewar_runtime::{
 use parking_lot::{Condvar, Mutex};
 
 use crate::declare::Static;
+use crate::jvmti;
 
-const NORMAL_PRIORITY: i32 = 5;
+pub const NORMAL_PRIORITY: i32 = 5;
 
 static MAIN_GROUP: OnceLock<Root> = OnceLock::new();
 
@@ -25,6 +26,10 @@ static USER_THREAD_ENDED: Condvar = Condvar::new();
 
 pub(crate) fn set_main_group(cx: &Cx, group: Handle) {
     MAIN_GROUP.get_or_init(|| Root::new(cx, Some(group)));
+}
+
+pub(crate) fn main_group<'s>(cx: &Cx<'s>) -> Option<Handle<'s>> {
+    MAIN_GROUP.get()?.get(cx)
 }
 
 /// The stack that a thread needs to give Java code `bytes` of it; 0 asks for the default.
@@ -58,7 +63,7 @@ pub fn attach_object<'s>(
     if vm().feature >= 21 {
         class!(cx, "java/lang/Thread$FieldHolder")?;
     }
-    let group = group.or(MAIN_GROUP.get().and_then(|group| group.get(cx)));
+    let group = group.or(main_group(cx));
     let object = cx.new_object(class!("java/lang/Thread"))?;
     // The constructor takes this very object for its parent.
     java::set_record(cx, object, Some(cx.thread()));
@@ -119,12 +124,14 @@ pub fn exit(cx: &mut Cx) {
     // With the heap full the JDK's clean-up may fail, and the thread must end all the same.
     let _ = method!(cx, "java/lang/Thread", "exit", "()V").and_then(|exit| cx.call(exit, args![object]));
     cx.clear_exception();
+    jvmti::thread_ending(cx);
     monitor::exit_unstructured(cx);
     monitor::synchronized(cx, object, |cx| {
         java::set_status(cx, object, Status::TERMINATED);
         java::set_record(cx, object, None);
         monitor::notify(cx, object, true).expect("the monitor is held");
     });
+    jvmti::thread_ended(cx);
     count_user_thread(cx, object, -1);
 }
 
@@ -142,16 +149,41 @@ fn name_os_thread(name: &str) {
     }
 }
 
-fn run(thread: &'static Thread) {
+fn run(thread: &'static Thread, body: impl FnOnce(&mut Cx, Handle)) {
     thread.bind();
     thread.enter(|cx| {
         if let Some(object) = cx.load(&thread.object) {
             name_os_thread(&name_of(cx, object));
-            let _ = method!(cx, "java/lang/Thread", "run", "()V").and_then(|run| cx.call_virtual(run, args![object]));
+            jvmti::thread_started(cx);
+            body(cx, object);
         }
         exit(cx);
     });
     thread.detach();
+}
+
+/// Starts a thread, which runs `body` with its `java.lang.Thread`.
+pub fn start_with(cx: &mut Cx, object: Handle, body: impl FnOnce(&mut Cx, Handle) + Send + 'static) -> Throws<()> {
+    if java::record_of(cx, object).is_some() {
+        return Err(throw!(cx, IllegalThreadStateException));
+    }
+    let asked = thread_field!(cx, object, "stackSize": i64).map_or(0, |(holder, slot)| holder.get(cx, slot));
+    let thread = Thread::create();
+    thread.jni_functions.set(cx.thread().jni_functions.get());
+    cx.blocked(|| vm().threads.register(thread));
+    java::set_record(cx, object, Some(thread));
+    java::set_status(cx, object, Status::RUNNABLE);
+    count_user_thread(cx, object, 1);
+    let builder = std::thread::Builder::new().stack_size(stack_size(asked.max(0) as usize));
+    if cx.blocked(|| builder.spawn(move || run(thread, body))).is_ok() {
+        return Ok(());
+    }
+    count_user_thread(cx, object, -1);
+    java::set_status(cx, object, Status::NEW);
+    java::set_record(cx, object, None);
+    cx.blocked(|| thread.discard());
+    let message = "unable to create native thread: possibly out of memory or process/resource limits reached";
+    Err(exceptions::throw_named(cx, "java/lang/OutOfMemoryError", Some(message)))
 }
 
 /// The `java.lang.Thread`s that are alive.
@@ -171,26 +203,9 @@ natives!(
             crate::image::note_thread_start(cx, object);
             return Ok(());
         }
-        if java::record_of(cx, object).is_some() {
-            return Err(throw!(cx, IllegalThreadStateException));
-        }
-        let asked = thread_field!(cx, object, "stackSize": i64).map_or(0, |(holder, slot)| holder.get(cx, slot));
-        let thread = Thread::create();
-        thread.jni_functions.set(cx.thread().jni_functions.get());
-        cx.blocked(|| vm().threads.register(thread));
-        java::set_record(cx, object, Some(thread));
-        java::set_status(cx, object, Status::RUNNABLE);
-        count_user_thread(cx, object, 1);
-        let builder = std::thread::Builder::new().stack_size(stack_size(asked.max(0) as usize));
-        if cx.blocked(|| builder.spawn(move || run(thread))).is_ok() {
-            return Ok(());
-        }
-        count_user_thread(cx, object, -1);
-        java::set_status(cx, object, Status::NEW);
-        java::set_record(cx, object, None);
-        cx.blocked(|| thread.discard());
-        let message = "unable to create native thread: possibly out of memory or process/resource limits reached";
-        Err(exceptions::throw_named(cx, "java/lang/OutOfMemoryError", Some(message)))
+        start_with(cx, object, |cx, object| {
+            let _ = method!(cx, "java/lang/Thread", "run", "()V").and_then(|run| cx.call_virtual(run, args![object]));
+        })
     }
 
     #[native("java/lang/Thread", "currentThread")]
@@ -255,7 +270,7 @@ natives!(
 
     /// Linux's scheduler is not told: raising a priority again would need privileges.
     #[export(JVM_SetThreadPriority)]
-    fn set_priority(cx: &mut Cx, thread: Handle, priority: i32) -> Throws<()> {
+    pub fn set_priority(cx: &mut Cx, thread: Handle, priority: i32) -> Throws<()> {
         if let Some((holder, slot)) = thread_field!(cx, thread, "priority": i32) {
             holder.set(cx, slot, priority);
         }
@@ -279,7 +294,7 @@ natives!(
     }
 
     #[export(JVM_StopThread)]
-    fn stop(cx: &mut Cx, thread: Handle, exception: Handle) -> Throws<()> {
+    pub fn stop(cx: &mut Cx, thread: Handle, exception: Handle) -> Throws<()> {
         match java::record_of(cx, thread) {
             None => Ok(()),
             Some(record) if record == cx.thread() => Err(cx.throw(exception)),

@@ -10,9 +10,10 @@ use crate::declare::Static;
 
 const VIRTUAL: &str = "java/lang/VirtualThread";
 
+/// Without them the JDK gives each virtual thread a platform thread, which a debugger can stop and step like any other.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsContinuationsSupported() -> bool {
-    true
+    !dewar_runtime::agents::is_debuggable()
 }
 
 /// The bindings of scoped values that the innermost `runWith` in a frame was given. It keeps them alive to its end.

@@ -159,7 +159,7 @@ fn measure_into(cx: &mut Cx, ids: Handle, results: Handle, read: impl Fn(&Thread
 }
 
 /// In nanoseconds.
-fn processor_time(thread: &Thread, with_system: bool) -> Option<i64> {
+pub fn processor_time(thread: &Thread, with_system: bool) -> Option<i64> {
     // Linux names a thread's clocks by its id: 4 stands for a thread, 2 for all of its time and 1 for user time.
     let clock = !(thread.os_id.load(Relaxed) as i32) << 3 | 4 | if with_system { 2 } else { 1 };
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };

@@ -20,6 +20,7 @@ pub fn halt(code: i32) -> ! {
 natives!(
     #[export(JVM_BeforeHalt, no_env)]
     pub fn before_halt(cx: &mut Cx) -> Throws<()> {
+        crate::jvmti::stop(cx);
         dewar_engine::jit::print_totals();
         dewar_cache::save_at_exit(cx);
         Ok(())

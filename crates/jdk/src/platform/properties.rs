@@ -3,7 +3,8 @@
 use std::ffi::{CString, c_char};
 use std::os::unix::ffi::OsStrExt;
 
-use dewar_options::Mode;
+use dewar_home::Home;
+use dewar_options::{Mode, VmOptions};
 use dewar_runtime::{Cx, Handle, Throws, args, class, method, strings, vm};
 
 use super::libraries;
@@ -38,8 +39,7 @@ pub fn platform_strings<'s>(cx: &mut Cx<'s>, texts: &[impl AsRef<[u8]>]) -> Thro
 }
 
 /// Names and values in turn. A later value replaces an earlier one.
-fn properties() -> Vec<Vec<u8>> {
-    let (options, home) = (&vm().options, boot::home());
+pub fn of(options: &VmOptions, home: &Home) -> Vec<Vec<u8>> {
     let library_path = std::env::var_os("LD_LIBRARY_PATH").map(|path| [path.as_bytes(), b":"].concat());
     let library_path = [&library_path.unwrap_or_default(), LIBRARY_PATH.as_bytes()].concat();
     let mode = match options.mode {
@@ -82,7 +82,7 @@ fn properties() -> Vec<Vec<u8>> {
 natives!(
     #[export(JVM_GetProperties)]
     fn vm_properties<'s>(cx: &mut Cx<'s>) -> Throws<Handle<'s>> {
-        platform_strings(cx, &properties())
+        platform_strings(cx, &of(&vm().options, boot::home()))
     }
 
     #[export(JVM_GetVmArguments)]

@@ -98,6 +98,7 @@ fn deliver(cx: &mut Cx, signal: c_int) -> Throws<()> {
     if signal == libc::SIGQUIT {
         let text = dump(cx);
         super::print(format_args!("{text}"));
+        crate::jvmti::dump_requested(cx);
         return Ok(());
     }
     let dispatch = method!(cx, "jdk/internal/misc/Signal", "dispatch", "(I)V")?;

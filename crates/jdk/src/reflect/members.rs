@@ -47,7 +47,7 @@ pub fn field_object<'s>(cx: &mut Cx<'s>, field: &'static Field) -> Throws<Handle
 
 /// The `java.lang.reflect.Method` or `Constructor` for a method.
 pub fn method_object<'s>(cx: &mut Cx<'s>, method: &'static Method) -> Throws<Handle<'s>> {
-    let method = method.original();
+    let method = method.original().declared();
     let (holder, attributes) = (method.class(), method.file().attributes());
     let parameters = Vec::from_iter(descriptor::parameters(method.descriptor()));
     let parameters =

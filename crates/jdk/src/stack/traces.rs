@@ -26,7 +26,7 @@ pub(super) fn fill(cx: &mut Cx, element: Handle, frame: Activation) -> Throws<()
     element.set_ref(cx, field!(ELEMENT, "classLoaderName": Ref), loader_name);
     let texts = [
         (field!(ELEMENT, "methodName": Ref), Some(method.name())),
-        (field!(ELEMENT, "fileName": Ref), class.file().source_file()),
+        (field!(ELEMENT, "fileName": Ref), method.version().file().source_file()),
         (field!(ELEMENT, "moduleName": Ref), module.name()),
         (field!(ELEMENT, "moduleVersion": Ref), module.version()),
     ];

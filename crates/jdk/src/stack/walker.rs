@@ -11,7 +11,7 @@ use dewar_runtime::classes::method::hint;
 use dewar_runtime::frames::{self, Activation};
 use dewar_runtime::linking::dynamic;
 use dewar_runtime::{
-    Class, Cx, Handle, Method, Ref, Throws, args, backtrace, class, continuations, field, method, throw, vm,
+    Class, Cx, Handle, Meta, Method, Ref, Throws, args, backtrace, class, continuations, field, method, throw, vm,
 };
 
 use super::traces;
@@ -90,12 +90,12 @@ fn store(cx: &mut Cx, mode: i32, frames: &[Activation], buffer: Handle, start: u
     Ok(())
 }
 
-/// A `ResolvedMethodName`. It names its method by holder and position.
+/// A `ResolvedMethodName`. Its holder keeps the method's class loaded.
 fn resolved_name<'s>(cx: &mut Cx<'s>, method: &'static Method) -> Throws<Handle<'s>> {
     let class = class!(cx, RESOLVED)?;
     let name = cx.new_object(class)?;
     name.set_ref(cx, field!(RESOLVED, "vmholder": Ref), method.class().mirror(cx));
-    name.set(cx, field!(RESOLVED, "vmtarget": i32), method.index().into());
+    name.set(cx, field!(RESOLVED, "vmtarget": i32), Meta::of(method).offset().0);
     Ok(name)
 }
 
@@ -105,8 +105,9 @@ fn described(cx: &mut Cx, info: Handle) -> Throws<Activation> {
         info.get_ref(cx, field!(FRAME, "memberName": Ref)).and_then(|member| dynamic::member_method(cx, member))
     } else {
         info.get_ref(cx, field!(CLASS_FRAME, "classOrMemberName": Ref)).and_then(|name| {
-            let holder = Class::of_mirror(cx, name.get_ref(cx, field!(RESOLVED, "vmholder": Ref))?);
-            holder.methods().get(name.get(cx, field!(RESOLVED, "vmtarget": i32)) as usize)
+            let method = dewar_layout::MetaOffset(name.get(cx, field!(RESOLVED, "vmtarget": i32)));
+            // SAFETY: only `resolved_name` writes the field.
+            unsafe { Meta::<Method>::from_offset(method) }.map(Meta::get)
         })
     };
     let method = method.ok_or_else(|| throw!(cx, InternalError, "The stack frame has not been filled in"))?;

@@ -56,6 +56,9 @@ pub struct Class {
     pub(super) secret: bool,
     /// For an `expanded` class, the call site that it serves.
     site: AtomicMeta<(Meta<Method>, u32)>,
+    /// If this is only a version of a class: see [`super::versions`].
+    pub(super) principal: Option<Meta<Class>>,
+    pub(super) versions: super::versions::Versions,
 }
 
 impl Class {
@@ -113,6 +116,8 @@ impl Class {
             from_image: false,
             secret: false,
             site: AtomicMeta::none(),
+            principal: None,
+            versions: Default::default(),
         };
         let (vtable, class) = package.loader().arena.alloc_after(vtable_length, class);
         if depth < DISPLAY_DEPTH {

@@ -11,6 +11,7 @@ use super::digest::{self, Digest};
 use super::load::{self, Defining};
 use super::loader::LoaderKind;
 use super::{constraints, describe, layout, mirror, vtable};
+use crate::agents::{self, Event, Transformed, kind};
 use crate::linking::access::class_access_fault;
 use crate::{
     Class, Cx, Handle, Loader, Meta, MetaSlice, Method, Package, Throws, args, field, globals, method, throw, vm,
@@ -40,6 +41,8 @@ pub struct Definition<'a> {
     pub expanded: bool,
     /// The index and the digest of these very bytes, if an earlier run has parsed them.
     pub parsed: Option<(&'a [u32], Digest)>,
+    /// An agent wrote the bytes, so they are not those of `source`.
+    pub is_transformed: bool,
 }
 
 impl Definition<'_> {
@@ -56,11 +59,14 @@ impl Definition<'_> {
             by_vm: false,
             expanded: false,
             parsed: None,
+            is_transformed: false,
         }
     }
 
     fn is_from_jdk(&self) -> bool {
-        self.loader.kind != LoaderKind::Custom && self.source.is_some_and(|source| source.starts_with("jrt:/"))
+        !self.is_transformed
+            && self.loader.kind != LoaderKind::Custom
+            && self.source.is_some_and(|source| source.starts_with("jrt:/"))
     }
 }
 
@@ -74,7 +80,7 @@ impl Default for Definition<'_> {
 pub const VERSION_BASE: u32 = 44;
 
 /// The index of a class file whose format is sound, and the hash of its bytes if it has been needed.
-fn parse<'a>(definition: &Definition<'a>) -> Result<(Cow<'a, [u32]>, Option<Digest>), FormatError> {
+pub(super) fn parse<'a>(definition: &Definition<'a>) -> Result<(Cow<'a, [u32]>, Option<Digest>), FormatError> {
     if let Some((index, digest)) = definition.parsed {
         return Ok((index.into(), Some(digest)));
     }
@@ -93,6 +99,13 @@ fn parse<'a>(definition: &Definition<'a>) -> Result<(Cow<'a, [u32]>, Option<Dige
 }
 
 pub fn define(cx: &mut Cx, definition: Definition) -> Throws<&'static Class> {
+    let Some(Transformed { bytes: Some(bytes), base }) = agents::transform(cx, &definition) else {
+        return define_from(cx, definition, None);
+    };
+    define_from(cx, Definition { bytes: &bytes, parsed: None, is_transformed: true, ..definition }, base.as_deref())
+}
+
+fn define_from(cx: &mut Cx, definition: Definition, base: Option<&[u8]>) -> Throws<&'static Class> {
     let cx = &mut cx.scope();
     let (index, digest) =
         parse(&definition).map_err(|error| throw!(cx, error.kind.class_name(), "{}", error.message))?;
@@ -104,6 +117,7 @@ pub fn define(cx: &mut Cx, definition: Definition) -> Throws<&'static Class> {
         let supertypes = load_supertypes(cx, &definition, file)?;
         let class = derive(cx, &definition, file, &supertypes)?;
         class.digest.set(digest.map(|digest| &*definition.loader.arena.alloc(digest)));
+        class.set_base_bytes(base);
         publish(cx, &definition, class)
     })
 }
@@ -226,6 +240,7 @@ fn derive(cx: &mut Cx, definition: &Definition, file: ClassFile, supertypes: &Su
         is_magic || class.expanded || parent.is_some_and(|parent| parent.unchecked && may_be_accessor(cx, loader));
     class.secret = match definition.hidden.and_then(|hidden| hidden.nest_host).filter(|_| definition.expanded) {
         Some(host) => host.secret,
+        None if definition.is_transformed => true,
         None => !(definition.by_vm || definition.is_from_jdk() || loader.is_boot() && name.starts_with(b"java/")),
     };
     class.trusted = loader.is_boot() || definition.is_from_jdk() || class.unchecked;
@@ -303,5 +318,6 @@ fn publish(cx: &mut Cx, definition: &Definition, class: &'static Class) -> Throw
         let add_class = method!(cx, "java/lang/ClassLoader", "addClass", "(Ljava/lang/Class;)V")?;
         cx.call(add_class, args![object, class.mirror(cx)])?;
     }
+    agents::post(cx, kind::CLASS_LOAD, Event::ClassLoad(class));
     Ok(class)
 }

@@ -8,6 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::class::Subtype;
 use super::{constraints, verify, vtable};
+use crate::agents::{self, Event, kind};
 use crate::memory::arena::Condemned;
 use crate::{AtomicMeta, Class, Cx, Meta, Throws, vm};
 
@@ -44,7 +45,7 @@ fn link_now(cx: &mut Cx, class: &'static Class) -> Throws<()> {
     }
     constrain_overrides(cx, class)?;
 
-    let _guard = lock_hierarchy(cx);
+    let guard = lock_hierarchy(cx);
     if class.state() == state::LOADED {
         crate::code::dependencies::before_linking(cx, class);
         for supertype in supertypes() {
@@ -53,6 +54,8 @@ fn link_now(cx: &mut Cx, class: &'static Class) -> Throws<()> {
             supertype.subtypes.set(Some(node));
         }
         class.header.state.store(state::LINKED, Ordering::Release);
+        drop(guard);
+        agents::post(cx, kind::CLASS_PREPARE, Event::ClassPrepare(class));
     }
     Ok(())
 }

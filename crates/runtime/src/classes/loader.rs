@@ -164,6 +164,11 @@ impl Loader {
         self.dictionary.lock().find(hash_bytes(name), |class| class.name() == name).map(Meta::get)
     }
 
+    /// The classes of which it is an initiating loader.
+    pub fn initiated(&self) -> Vec<&'static Class> {
+        self.dictionary.lock().values().map(Meta::get).collect()
+    }
+
     /// The classes that it has defined, newest first, with hidden ones and without arrays.
     pub fn classes(&self) -> impl Iterator<Item = &'static Class> + use<> {
         successors(self.classes.get(), |class| class.previous.get())

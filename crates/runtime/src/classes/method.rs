@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8, AtomicU32, AtomicUsize, Ordering};
 
-use dewar_classfile::flow::FrameMaps;
+use dewar_classfile::flow::{FrameMaps, FrameState};
 use dewar_classfile::{BasicType, Code, access, descriptor, mutf8, op};
 use dewar_layout::MetaOffset;
 use dewar_layout::method::{EntryKind, INTERPRETER_ENTRY, MethodHeader, NOT_VIRTUAL};
@@ -105,8 +105,9 @@ static SPARE_NUMBERS: Mutex<Vec<u32>> = Mutex::new(Vec::new());
 static STATES: [OnceLock<Box<Chunk>>; METADATA.size / size_of::<Method>() / CHUNK + 1] = [const { OnceLock::new() }; _];
 
 impl Method {
-    /// Where generated code finds the class's `MetaOffset`, and the access flags.
+    /// Where generated code finds the class's `MetaOffset`, the position in it, and the access flags.
     pub const CLASS_OFFSET: usize = std::mem::offset_of!(Self, class);
+    pub const INDEX_OFFSET: usize = std::mem::offset_of!(Self, index);
     pub const FLAGS_OFFSET: usize = std::mem::offset_of!(Self, flags);
 
     pub(super) fn new(class: Meta<Class>, file: dewar_classfile::Method, pool: MetaOffset, vtable_offset: i32) -> Self {
@@ -148,6 +149,12 @@ impl Method {
 
     #[inline]
     pub fn class(&self) -> &'static Class {
+        self.version().principal()
+    }
+
+    /// The version of its class that has its class file, and the constant pool that its instructions name.
+    #[inline]
+    pub fn version(&self) -> &'static Class {
         self.class.get()
     }
 
@@ -157,7 +164,7 @@ impl Method {
         self.derived.map_or(self.class, |derived| derived.original.class).file().method(self.index)
     }
 
-    /// The position in the class file, and in [`Class::methods`].
+    /// The position in the class file, and in its version's [`Class::methods`].
     pub fn index(&self) -> u16 {
         self.index
     }
@@ -303,6 +310,13 @@ impl Method {
     /// What each slot of an interpreter frame holds at each instruction. The method has code.
     pub fn frame_maps(&self) -> &'static FrameMaps {
         self.state().frame_maps.get_or_init(|| FrameMaps::new(self.class.file(), self.file()))
+    }
+
+    /// The slots that a frame keeps before the instruction at `bci`. See [`FrameMaps::at`].
+    pub fn frame_state(&self, bci: u32, return_address: &dyn Fn(usize) -> u32) -> FrameState {
+        // Traces and debuggers show a local for as long as it has a value, so the collector must keep that.
+        let keeps_all = self.is_traced() || crate::agents::is_debuggable();
+        (if keeps_all { FrameMaps::held_at } else { FrameMaps::at })(self.frame_maps(), bci, return_address)
     }
 
     /// Whether `-XX:+TraceBytecodes` shows it. `Object.<init>` is left out, as the interpreter seldom calls it.

@@ -15,6 +15,8 @@ pub mod loader;
 pub mod method;
 pub mod mirror;
 pub mod module;
+pub mod redefine;
 pub mod unload;
 pub mod verify;
+mod versions;
 mod vtable;

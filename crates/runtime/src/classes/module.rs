@@ -33,6 +33,8 @@ pub struct Module {
     pub reads_unnamed: AtomicBool,
     /// It exports every package to all.
     pub open: AtomicBool,
+    /// An agent has changed one of its classes.
+    pub is_transformed: AtomicBool,
     version: AtomicMeta<MetaSlice<u8>>,
     location: AtomicMeta<MetaSlice<u8>>,
 }
@@ -47,6 +49,7 @@ impl Module {
             reads: Modules::default(),
             reads_unnamed: AtomicBool::new(false),
             open: AtomicBool::new(false),
+            is_transformed: AtomicBool::new(false),
             version: AtomicMeta::none(),
             location: AtomicMeta::none(),
         })

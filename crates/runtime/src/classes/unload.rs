@@ -90,7 +90,7 @@ pub(super) fn make_room(cx: &mut Cx, loader: &Loader, bytes: usize) -> Throws<()
     if exceeds(limit) { Err(exceptions::out_of_memory(cx, "Metaspace")) } else { Ok(()) }
 }
 
-pub(crate) fn classes_and_arrays(loader: &Loader) -> impl Iterator<Item = &'static Class> {
+pub fn classes_and_arrays(loader: &Loader) -> impl Iterator<Item = &'static Class> {
     let primitives = globals().primitives.iter().filter_map(|class| class.get()).filter(|_| loader.is_boot());
     loader.classes().chain(primitives).flat_map(|class| successors(Some(class), |class| class.existing_array_class()))
 }
@@ -185,8 +185,9 @@ impl Doubtful {
                     link::purge_subtypes(supertype, dead);
                 }
             }
+            let methods = class.later_versions().chain([class]).flat_map(Class::methods);
             // SAFETY: no frame, object or code is left that could use the method.
-            class.methods().iter().for_each(|method| unsafe { method.drop_state() });
+            methods.for_each(|method| unsafe { method.drop_state() });
             globals().unloaded_count.fetch_add(1, Relaxed);
         }
     }

@@ -20,6 +20,8 @@ const VERIFIED: u8 = 1;
 struct Surroundings<'c, 's> {
     cx: &'c mut Cx<'s>,
     class: &'static Class,
+    /// The version of it that is verified.
+    version: &'static Class,
 }
 
 impl Environment for Surroundings<'_, '_> {
@@ -48,7 +50,7 @@ impl Environment for Surroundings<'_, '_> {
 }
 
 fn verify_in(surroundings: &mut Surroundings) -> Result<(), Error<Thrown>> {
-    let (class, file) = (surroundings.class, surroundings.class.file());
+    let (class, file) = (surroundings.version, surroundings.version.file());
     // The VM writes no stack maps.
     if class.is_expanded() {
         return dewar_verifier::infer(file, surroundings);
@@ -69,7 +71,7 @@ fn verify_in(surroundings: &mut Surroundings) -> Result<(), Error<Thrown>> {
 }
 
 pub(super) fn verify(cx: &mut Cx, class: &'static Class) -> Throws<()> {
-    verify_in(&mut Surroundings { cx, class }).map_err(|error| match error {
+    verify_in(&mut Surroundings { cx, class: class.principal(), version: class }).map_err(|error| match error {
         Error::Verify(message) => throw!(cx, VerifyError, "{message}"),
         Error::ClassFormat(message) => throw!(cx, ClassFormatError, "{message}"),
         Error::Load(thrown) => thrown,

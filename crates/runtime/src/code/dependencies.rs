@@ -107,6 +107,26 @@ pub(crate) fn invalidations() -> u32 {
     INVALIDATIONS.load(Ordering::Relaxed)
 }
 
+fn invalidate_having<I>(cx: &mut Cx, methods: &[&'static Method], of: impl Fn(&'static Installed) -> I)
+where
+    I: Iterator<Item = &'static Method>,
+{
+    let methods: FxHashSet<_> = methods.iter().map(|&method| Meta::of(method).offset()).collect();
+    let has_one = |code: &&'static Installed| of(code).any(|method| methods.contains(&Meta::of(method).offset()));
+    let broken: Vec<_> = super::sweep::ALL.lock().iter().copied().filter(has_one).collect();
+    invalidate(cx, &broken);
+}
+
+/// Invalidates all code that mentions one of these methods. The caller holds the hierarchy lock.
+pub fn invalidate_users(cx: &mut Cx, methods: &[&'static Method]) {
+    invalidate_having(cx, methods, |code| code.methods.iter().copied());
+}
+
+/// Invalidates all code that was compiled from, or has inlined, one of these methods. The caller holds the hierarchy lock.
+pub fn invalidate_runners(cx: &mut Cx, methods: &[&'static Method]) {
+    invalidate_having(cx, methods, |code| code.info.scopes.iter().map(|scope| code.methods[usize::from(scope.method)]));
+}
+
 /// Nothing enters this code again, and its frames deoptimise before they execute another instruction.
 pub fn invalidate(cx: &mut Cx, all: &[&'static Installed]) {
     let mut is_news = false;

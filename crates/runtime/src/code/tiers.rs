@@ -60,11 +60,15 @@ impl History {
     }
 
     /// Sends calls to the best code. Either order of the two stores is safe for a caller that sees just one of them.
-    fn publish(&self, method: &Method) {
+    fn publish(&self, method: &'static Method) {
+        if method.is_superseded() {
+            return;
+        }
         let interpreted = if method.uses_monitors() { EntryKind::Locking } else { EntryKind::Bytecode };
         let (entry, kind) =
             self.best(None).map_or((INTERPRETER_ENTRY, interpreted), |code| (code.start, EntryKind::Compiled));
         method.header.entry.store(entry, Ordering::Release);
+        method.declared().header.entry.store(entry, Ordering::Release);
         method.header.kind.store(kind as u8, Ordering::Release);
     }
 

@@ -49,6 +49,7 @@ pub fn known_member_access(
     owner: &'static Class,
     flags: u16,
 ) -> Option<bool> {
+    let user = user.principal();
     if flags & access::PUBLIC != 0 || user == owner || user.unchecked {
         return Some(true);
     }
@@ -74,6 +75,7 @@ pub fn can_access_member(
 /// The host of a class's nest: itself, unless it names a host that loads and lists it. Only a `VirtualMachineError`
 /// is thrown.
 pub fn nest_host(cx: &mut Cx, class: &'static Class) -> Throws<&'static Class> {
+    let class = class.principal();
     if let Some(host) = class.nest_host.get() {
         return Ok(host);
     }

@@ -68,7 +68,7 @@ pub fn link(cx: &mut Cx, caller: &'static Method, instruction: &Instruction) -> 
     if instruction.opcode == op::INVOKEDYNAMIC {
         return link_call_site(&mut cx.scope(), caller, instruction).map(Target::Linked);
     }
-    let (named, resolved) = resolve::method(cx, caller.class(), instruction.index())?;
+    let (named, resolved) = resolve::method(cx, caller.version(), instruction.index())?;
     target(caller.class(), instruction.opcode, named, resolved).map_err(|fault| match fault {
         Fault::Staticness(method) if method.is_static() => match instruction.opcode {
             op::INVOKEVIRTUAL => throw!(cx, IncompatibleClassChangeError, "Expecting non-static method '{method}'"),
@@ -85,7 +85,7 @@ pub fn known(cx: &Cx, caller: &'static Method, instruction: &Instruction) -> Opt
     if instruction.opcode == op::INVOKEDYNAMIC {
         return call_site(caller, instruction.bci).map(Target::Linked);
     }
-    let (named, resolved) = resolve::known_method(cx, caller.class(), instruction.index())?;
+    let (named, resolved) = resolve::known_method(cx, caller.version(), instruction.index())?;
     target(caller.class(), instruction.opcode, named, resolved).ok()
 }
 
@@ -102,7 +102,7 @@ pub fn call_site(caller: &'static Method, bci: u32) -> Option<&'static Linkage> 
 fn link_call_site(cx: &mut Cx, caller: &'static Method, instruction: &Instruction) -> Throws<&'static Linkage> {
     let site = Site::instruction(caller, instruction.bci);
     if site.linkage().is_none() {
-        let linked = site.attempt(cx, |cx| dynamic::link_call_site(cx, caller.class(), instruction.index()));
+        let linked = site.attempt(cx, |cx| dynamic::link_call_site(cx, caller.version(), instruction.index()));
         match linked {
             Ok(linkage) => record(caller, instruction.bci, linkage),
             Err(thrown) if site.linkage().is_none() => return Err(thrown),
@@ -116,7 +116,7 @@ fn link_call_site(cx: &mut Cx, caller: &'static Method, instruction: &Instructio
 
 /// Links an `invokedynamic` before it is reached, if that takes no bootstrap method. A failure is not recorded.
 pub fn expand_early(cx: &mut Cx, caller: &'static Method, instruction: &Instruction) -> Throws<()> {
-    let (site, user) = (Site::instruction(caller, instruction.bci), caller.class());
+    let (site, user) = (Site::instruction(caller, instruction.bci), caller.version());
     if let dewar_classfile::Constant::InvokeDynamic(dynamic) = user.file().constant(instruction.index())
         && site.linkage().is_none()
         && let Some(linkage) = super::expand::link(cx, user, dynamic)?

@@ -4,6 +4,8 @@
 //! method; of a [`Linkage`] for a method handle's invoker; or of the root cell that holds a constant object (for a
 //! dynamic constant of primitive type, its box). The interpreter also puts numbers' bits there.
 //!
+//! A `user` is the [`Method::version`] of the method whose instruction names the entry.
+//!
 //! The `known` functions give what resolution would give, if that takes no loading and no Java code.
 
 use std::sync::atomic::Ordering;
@@ -100,7 +102,7 @@ pub fn field_use_fault(
         return None;
     } else if user != field.class() {
         format!("class ({user}) than the field's declaring class")
-    } else if user.file().major_version() >= 53 && method.name() != initialiser.as_bytes() {
+    } else if method.version().file().major_version() >= 53 && method.name() != initialiser.as_bytes() {
         format!("method ({}) than the initializer method {initialiser} ", mutf8::to_str(method.name()))
     } else {
         return None;
@@ -119,7 +121,7 @@ pub fn field_use(
     is_static: bool,
     writes: bool,
 ) -> Throws<&'static Field> {
-    let field = field(cx, method.class(), index)?;
+    let field = field(cx, method.version(), index)?;
     field_use_fault(method, field, is_static, writes).map_or(Ok(field), |fault| Err(throw!(cx, fault.0, "{}", fault.1)))
 }
 

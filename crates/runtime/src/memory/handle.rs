@@ -175,7 +175,7 @@ impl<'s> Handle<'s> {
     }
 
     /// The identity hash, if the object has been given one.
-    pub(crate) fn existing_hash(self, cx: &Cx) -> Option<u32> {
+    pub fn existing_hash(self, cx: &Cx) -> Option<u32> {
         Some(self.mark(cx).load(Ordering::Relaxed) >> mark::HASH_SHIFT).filter(|&hash| hash != 0)
     }
 

@@ -16,6 +16,7 @@ use dewar_layout::object::mark::{CONTENDED, LOCKED};
 use super::java::{self, Status};
 pub use super::lock_stack::Hold;
 use super::waiters::{Queue, Waiter};
+use crate::agents::{self, Event, kind};
 use crate::continuations::monitors as unmounted;
 use crate::{Cx, Handle, Throws, throw};
 
@@ -106,10 +107,18 @@ pub fn enter(cx: &mut Cx, object: Handle) {
 
 pub fn enter_as(cx: &mut Cx, object: Handle, hold: Hold) {
     let recursive = holds(cx, object);
+    let is_reported =
+        !recursive && agents::wants(kind::CONTENDING | kind::CONTENDED) && object.mark(cx).load(Relaxed) & LOCKED != 0;
+    if is_reported {
+        agents::post(cx, kind::CONTENDING, Event::Contending(object));
+    }
     if !recursive {
         acquire(cx, object, false);
     }
     cx.thread().add_hold(cx.raw(object), recursive, hold);
+    if is_reported {
+        agents::post(cx, kind::CONTENDED, Event::Contended(object));
+    }
 }
 
 /// `monitorexit`. Returns false, and does nothing, if the thread does not hold the monitor.

@@ -70,6 +70,7 @@ pub struct Thread {
     pub is_ahead: Cell<bool>,
     pub(crate) is_checking_package: Cell<bool>,
     random: Cell<u64>,
+    pub watch: crate::agents::Watch,
 }
 
 const _: () = assert!(std::mem::offset_of!(Thread, object) == dewar_layout::thread::CARRIER_OFFSET);

@@ -59,12 +59,12 @@ impl fmt::Display for Obstacle {
 }
 
 fn identity(method: &'static Method) -> (Fingerprint, u16) {
-    (fingerprint(method.original().class()), method.index())
+    (fingerprint(method.original().version()), method.index())
 }
 
 /// Only one who has all the classes that the code was made from can know this.
 fn secret(oracle: &Oracle) -> Option<[u8; 32]> {
-    let holders = oracle.methods.items.iter().map(|method| method.original().class());
+    let holders = oracle.methods.items.iter().map(|method| method.original().version());
     let digests: Vec<u8> = holders.filter(|class| class.is_secret()).flat_map(Class::digest).collect();
     (!digests.is_empty()).then(|| dewar_store::digest(&digests))
 }

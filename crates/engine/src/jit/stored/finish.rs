@@ -38,7 +38,7 @@ fn show_progress(done: usize, total: usize) {
 
 pub(super) fn finish_compiling(cx: &mut Cx) {
     let _metadata = cx.blocked(unload::postpone);
-    let all = Loader::all().flat_map(Loader::classes).flat_map(Class::methods);
+    let all = Loader::all().flat_map(Loader::classes).flat_map(Class::methods).map(Method::newest);
     let due: Vec<_> = all.filter(|method| is_due(method)).collect();
     due.iter().for_each(|method| queue::request(cx, method, Tier::Optimised, None));
     let mut done = 0;

@@ -1,6 +1,6 @@
 //! Making a fact true before the program would, where the program cannot tell.
 //!
-//! Loading and linking may happen early (JVMS 5.4), but a custom loader would notice being asked. So this loads only the JDK's
+//! Loading and linking may happen early (JVMS 5.4), but a custom loader or an agent would notice. So this loads only the JDK's
 //! classes, and those that earlier runs of the program loaded from a jar without the loader's code (see `Thread::is_ahead`).
 //! It initialises only classes whose initialisation runs none of the program's code.
 
@@ -38,7 +38,7 @@ pub fn hasten(cx: &mut Cx, root: &Method, work: impl FnOnce(&mut Hastener) -> Op
 
 impl Hastener<'_, '_> {
     fn may_load_in(&self, loader: &Loader) -> bool {
-        loader.is_boot() || self.may_run_loaders
+        (loader.is_boot() || self.may_run_loaders) && !dewar_runtime::agents::watch_classes()
     }
 
     fn load(&mut self, loader: &'static Loader, name: &[u8]) -> Option<&'static Class> {
@@ -49,7 +49,7 @@ impl Hastener<'_, '_> {
     pub fn load_named(&mut self, name: &ClassName) -> Option<&'static Class> {
         match name {
             ClassName::CallSite(user, index, bci) => {
-                let method = self.load_named(user)?.methods().get(usize::from(*index))?;
+                let method = self.load_named(user)?.methods().get(usize::from(*index))?.newest();
                 // The class may have changed since, and only verified code is expanded.
                 let is_there = |it: Instruction| (it.bci, it.opcode) == ((*bci).into(), op::INVOKEDYNAMIC);
                 method.code()?.instructions().any(is_there).then(|| self.link(method.class()))??;
@@ -134,7 +134,7 @@ impl Hastener<'_, '_> {
     }
 
     fn link_instruction(&mut self, method: &'static Method, bci: u16) -> Option<()> {
-        let (user, instruction) = (method.class(), Instruction::decode(method.code()?.bytes(), bci.into())?);
+        let (user, instruction) = (method.version(), Instruction::decode(method.code()?.bytes(), bci.into())?);
         self.load_for(user, instruction.index())?;
         if instruction.opcode == op::INVOKEDYNAMIC && self.may_load_in(user.loader()) {
             invoke::expand_early(self.cx, method, &instruction).ok()?;
@@ -158,7 +158,7 @@ impl Hastener<'_, '_> {
                 let user = method(user);
                 self.link_instruction(user, bci)?;
                 let index = Instruction::decode(user.code()?.bytes(), bci.into())?.index();
-                let field = dewar_runtime::linking::resolve::known_field(self.cx, user.class(), index)?;
+                let field = dewar_runtime::linking::resolve::known_field(self.cx, user.version(), index)?;
                 self.load_signature(field.class(), field.descriptor())
             }
             Fact::FieldOf((id, offset), _) => {

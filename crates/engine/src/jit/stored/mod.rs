@@ -17,7 +17,7 @@ use std::time::Instant;
 use dewar_compiler::{Compilation, OsrEntry, Request, Tier};
 use dewar_options::{Flags, Mode};
 use dewar_runtime::code::Installed;
-use dewar_runtime::{Cx, Method, log, vm};
+use dewar_runtime::{Cx, Method, agents, log, vm};
 use dewar_store::{Key, Store};
 
 use parking_lot::Mutex;
@@ -36,8 +36,15 @@ static SHELF: LazyLock<Option<(&'static Store, Key)>> = LazyLock::new(|| {
     let store = dewar_cache::store().filter(|_| options.mode == Mode::Mixed && !is_experiment(flags))?;
     dewar_cache::before_each_save(before_save);
     // A run with other flags for the compiler neither gets this code nor spoils it.
-    let settings =
-        format!("{:?}", (detect_cpu(), flags.tiered_stop_at_level.min(4), flags.omit_stack_trace_in_fast_throw));
+    let settings = format!(
+        "{:?}",
+        (
+            detect_cpu(),
+            flags.tiered_stop_at_level.min(4),
+            flags.omit_stack_trace_in_fast_throw,
+            agents::is_debuggable()
+        )
+    );
     Some((store, Key::of("code settings", &[settings.as_bytes()])))
 });
 
@@ -70,7 +77,7 @@ fn entry_number(osr: Option<OsrEntry>) -> u32 {
 
 fn key(settings: Key, method: &'static Method, osr: Option<OsrEntry>) -> Key {
     let place = u64::from(method.index()) << 32 | u64::from(entry_number(osr));
-    Key::of_public("code", &[settings.bytes(), &fingerprint(method.class()), &place.to_le_bytes()])
+    Key::of_public("code", &[settings.bytes(), &fingerprint(method.version()), &place.to_le_bytes()])
 }
 
 /// An entry is the versions of one entry point, in the order in which they are tried, each after its length.
@@ -186,7 +193,10 @@ fn install_knowing(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>, 
             }
             Err(obstacle) => {
                 log::CACHE_CODE.write(format_args!("{method}, version {number}: {obstacle}"));
-                if let Obstacle::NotYet(_) = obstacle {
+                // A class that differs may be one that an agent is yet to redefine.
+                if matches!(obstacle, Obstacle::NotYet(_))
+                    || matches!(obstacle, Obstacle::Changed(_)) && agents::have_transformed()
+                {
                     outcome = Outcome::Waiting;
                 } else {
                     spend(method, osr, number);

@@ -65,7 +65,7 @@ fn find_private(_: &Cx, wanted: &Fingerprint) -> Option<&'static Class> {
 impl ClassName {
     pub fn of(class: &'static Class) -> Self {
         if let Some((method, bci)) = class.call_site() {
-            return Self::CallSite(Box::new(Self::of(method.class())), method.index(), bci as u16);
+            return Self::CallSite(Box::new(Self::of(method.class())), method.declared().index(), bci as u16);
         }
         match BUILT_IN.iter().position(|&kind| kind == class.loader().kind).filter(|_| !is_private(class.innermost())) {
             Some(loader) => Self::Plain(loader as u8, class.name().to_vec()),
@@ -90,7 +90,7 @@ impl ClassName {
         match self {
             Self::Plain(..) => self.in_loader().and_then(|(loader, name)| find_loaded(loader, name)),
             Self::CallSite(user, index, bci) => {
-                let method = user.find(cx)?.methods().get(usize::from(*index))?;
+                let method = user.find(cx)?.methods().get(usize::from(*index))?.newest();
                 Some(invoke::call_site(method, (*bci).into())?.adapter.class())
                     .filter(|class| class.call_site().is_some())
             }

@@ -46,7 +46,7 @@ pub struct Stored {
 }
 
 fn key(method: &Method) -> Key {
-    Key::of_public("profile", &[&fingerprint(method.class()), &method.index().to_le_bytes()])
+    Key::of_public("profile", &[&fingerprint(method.version()), &method.index().to_le_bytes()])
 }
 
 impl Stored {
@@ -158,7 +158,7 @@ pub(super) fn save_all(_: &mut Cx, deadline: Option<Instant>) {
     let Some((store, _)) = SHELF.filter(|(store, _)| store.is_writable() && HAS_CHANGES.load(Relaxed)) else {
         return;
     };
-    for method in Loader::all().flat_map(Loader::classes).flat_map(Class::methods) {
+    for method in Loader::all().flat_map(Loader::classes).flat_map(Class::methods).map(Method::newest) {
         let Some(tiers) = method.existing_state().map(|state| &state.tiers) else { continue };
         let calls = profile_word(method, CALLS as usize);
         if calls.is_none() && !tiers.has_any_traps() {

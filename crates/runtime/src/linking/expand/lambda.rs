@@ -53,7 +53,8 @@ impl Body {
         // The JDK calls these through a method handle that narrows the receiver, or that does not dispatch.
         require(!method.is(access::PROTECTED) || method.class().package() == user.package())?;
         require(
-            kind != kinds::INVOKE_SPECIAL || class == user && method.class() == user && method.is(access::PRIVATE),
+            kind != kinds::INVOKE_SPECIAL
+                || class == user.principal() && method.class() == class && method.is(access::PRIVATE),
         )?;
         let result = if kind == kinds::NEW_INVOKE_SPECIAL { class } else { result };
         if !matches!(kind, kinds::INVOKE_STATIC | kinds::NEW_INVOKE_SPECIAL) {
@@ -208,7 +209,7 @@ impl Lambda {
         let (form, body) = (class!(cx, "java/lang/invoke/SerializedLambda")?, &self.body);
         draft.with_class(op::NEW, form);
         draft.code.op(op::DUP);
-        draft.with_class(op::LDC_W, self.site.user);
+        draft.with_class(op::LDC_W, self.site.user.principal());
         [self.site.signature.result.name(), self.site.name, self.methods[0].text]
             .iter()
             .for_each(|it| draft.string(it));

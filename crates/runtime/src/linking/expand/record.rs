@@ -114,7 +114,8 @@ fn next_component(cx: &mut Cx, site: &mut CallSite) -> Expansion<&'static Field>
     let (user, (kind, index)) = (site.user, site.next_handle()?);
     require(kind == reference_kind::GET_FIELD)?;
     let member = user.file().member_ref(index);
-    require(resolve::class(cx, user, member.class_index)? == user)?;
+    require(resolve::class(cx, user, member.class_index)? == user.principal())?;
+    let user = user.principal();
     dynamic::accessible_type(cx, user.loader(), Some(user), member.descriptor)?;
     let field = members::find_field(user, member.name, member.descriptor);
     field.filter(|field| field.class() == user && !field.is_static()).ok_or(Stop::Declined)
@@ -122,7 +123,7 @@ fn next_component(cx: &mut Cx, site: &mut CallSite) -> Expansion<&'static Field>
 
 pub(super) fn expand(cx: &mut Cx, mut site: CallSite) -> Expansion<&'static Method> {
     let (record, names) = (site.next_class(cx)?, site.next_string()?);
-    require(record == site.user && site.arguments.len() <= u8::MAX.into())?;
+    require(record == site.user.principal() && site.arguments.len() <= u8::MAX.into())?;
     let fields: Vec<_> = (0..site.arguments.len()).map(|_| next_component(cx, &mut site)).collect::<Expansion<_>>()?;
     let (object, signature) = (class!("java/lang/Object"), &site.signature);
     let has_type = |parameters: &[&Class], result| signature.parameters == parameters && signature.result == result;

@@ -1,0 +1,96 @@
+//! What a debugger has asked of one thread: to report each step or call, or to stay suspended.
+//!
+//! Such a thread is *followed*: it is interpreted, through a dispatch table whose every entry calls the runtime first.
+//! A thread is never suspended at an arbitrary point of the runtime, where it may hold a lock that all threads need. It
+//! goes on to its next poll, its next instruction or its return from native code, and waits there.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+
+use dewar_layout::thread::FOLLOWED_DISPATCH;
+
+use super::{Kinds, kind};
+use crate::frames::{self, Frame};
+use crate::threads::event::Event;
+use crate::{Cx, Thread};
+
+const FOLLOWED: Kinds = kind::STEP | kind::ENTRY | kind::EXIT;
+
+#[derive(Default)]
+pub struct Watch {
+    kinds: AtomicU64,
+    is_suspended: AtomicBool,
+    resumed: Event,
+    /// The next instruction is the first of its method.
+    pub has_entered: Cell<bool>,
+    /// The Java code that runs is the VM's own way of linking an instruction, which a step passes over.
+    pub hides_steps: Cell<bool>,
+}
+
+impl Watch {
+    #[inline]
+    pub fn wanted(&self) -> Kinds {
+        self.kinds.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn wants(&self, kinds: Kinds) -> bool {
+        self.wanted() & kinds != 0
+    }
+
+    #[inline]
+    pub fn is_suspended(&self) -> bool {
+        self.is_suspended.load(SeqCst)
+    }
+
+    /// The calling thread, whose watch this is, is not running.
+    pub fn await_resumption(&self) {
+        while self.is_suspended() {
+            self.resumed.wait(None);
+        }
+    }
+}
+
+/// The thread is stopped, or the caller, for all of these.
+impl Thread {
+    #[inline]
+    pub fn is_followed(&self) -> bool {
+        self.header.dispatch.load(Relaxed) != 0
+    }
+
+    /// Chooses the dispatch table, and sends the compiled ones among the newest `depth` frames to the interpreter.
+    fn follow(&self, depth: usize) {
+        let is_followed = self.watch.wants(FOLLOWED) || self.watch.is_suspended();
+        self.header.dispatch.store(if is_followed { FOLLOWED_DISPATCH } else { 0 }, Relaxed);
+        for frame in frames::physical(self).take(depth) {
+            if let Frame::Compiled(frame) = frame {
+                frame.divert();
+            }
+        }
+    }
+
+    /// Says which kinds of events some agent wants of this thread.
+    pub fn set_wanted(&self, kinds: Kinds) {
+        let added = kinds & !self.watch.kinds.swap(kinds, Relaxed);
+        self.follow(if added & FOLLOWED == 0 { 0 } else { usize::MAX });
+    }
+
+    /// Suspends or resumes the thread. Returns whether that changed anything.
+    pub fn set_suspended(&self, is_suspended: bool) -> bool {
+        let has_changed = self.watch.is_suspended.swap(is_suspended, SeqCst) != is_suspended;
+        self.follow(is_suspended.into());
+        self.watch.resumed.grant();
+        has_changed
+    }
+}
+
+impl Cx<'_> {
+    /// Waits here for as long as the thread is suspended.
+    #[inline]
+    pub fn obey_suspension(&mut self) {
+        let watch = &self.thread().watch;
+        while watch.is_suspended() {
+            self.blocked(|| watch.await_resumption());
+        }
+    }
+}
