@@ -28,9 +28,9 @@ fn program(options: &VmOptions) -> Key {
     Key::of("program", &[main.rsplit('/').next().unwrap_or(main).as_bytes()])
 }
 
-/// Opens the cache for the JDK whose classes are in the file `modules`.
-pub fn open(options: &VmOptions, modules: &Path) -> Option<&'static Store> {
-    let roots = Roots::find(|name| std::env::var_os(name));
+/// Opens the cache for the JDK whose classes are in the file `modules`, and which may carry a layer of its own.
+pub fn open(options: &VmOptions, modules: &Path, own_layer: Option<&Path>) -> Option<&'static Store> {
+    let roots = Roots::find_with(|name| std::env::var_os(name), own_layer);
     roots.complaints.iter().for_each(|complaint| eprintln!("Dewar warning: {complaint}"));
     if let Some(refusal) = &roots.refusal {
         log::CACHE.write(format_args!("nothing will be saved: {refusal}"));

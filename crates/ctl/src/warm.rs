@@ -67,7 +67,7 @@ pub fn run(matches: &ArgMatches, out: &mut impl Write) -> io::Result<ExitCode> {
     let roots = Roots::find(|name| std::env::var_os(name));
     let cache =
         scratch.as_ref().map(|scratch| scratch.path().join("cache")).map_or_else(|| crate::cache::own(&roots), Ok)?;
-    let dewar = std::env::current_exe()?.with_file_name("dewar");
+    let dewar = crate::dewar()?;
     for _ in 0..matches.get_one::<u32>("runs").copied().unwrap_or(1) {
         let mut process = Process::new(&dewar);
         process

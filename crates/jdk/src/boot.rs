@@ -47,7 +47,11 @@ pub fn create(options: VmOptions, home: Home) -> Result<&'static Thread, String>
     let source = BootSource::open(&home, &options.patches, &options.boot_class_path_append)?;
     let libjava = Library::open(&home.library("java"))?;
     log::open(&options)?;
-    let store = if image::is_making() { None } else { dewar_cache::open(&options, &home.modules()) };
+    let layer = home.overlay().filter(|_| !image::is_making()).map(|(overlay, warning)| {
+        warning.inspect(|warning| eprintln!("Dewar warning: {warning}"));
+        overlay.layer()
+    });
+    let store = if image::is_making() { None } else { dewar_cache::open(&options, &home.modules(), layer.as_deref()) };
     let hooks = Hooks {
         stubs: dewar_engine::stubs(),
         read_boot_class,

@@ -59,6 +59,11 @@ fn parse_size(text: &str) -> Option<u64> {
 impl Roots {
     /// Reads `DEWAR_CACHE`, `DEWAR_CACHE_BASE` and `DEWAR_CACHE_SIZE`.
     pub fn find(variable: impl Fn(&str) -> Option<OsString>) -> Self {
+        Self::find_with(variable, None)
+    }
+
+    /// The user has not named `last_layer`, so it is left out in silence if it is missing or not to be trusted.
+    pub fn find_with(variable: impl Fn(&str) -> Option<OsString>, last_layer: Option<&Path>) -> Self {
         let variable = |name| variable(name).filter(|value| !value.is_empty());
         let mut roots = Self { limit: DEFAULT_LIMIT, ..Self::default() };
         if variable("DEWAR_CACHE").is_some_and(|value| value == "off") {
@@ -83,6 +88,7 @@ impl Roots {
                 None => roots.layers.push(layer),
             }
         }
+        roots.layers.extend(last_layer.filter(|layer| directory_fault(layer).is_none()).map(Path::to_owned));
         if let Some(size) = variable("DEWAR_CACHE_SIZE") {
             match size.to_str().and_then(parse_size) {
                 Some(limit) => roots.limit = limit,
