@@ -23,9 +23,9 @@ pub fn store() -> Option<&'static Store> {
 }
 
 /// What tells this program from others: its main class or module, or its jar's name.
-fn program(options: &VmOptions) -> Key {
+pub fn program_name(options: &VmOptions) -> &str {
     let main = options.property("sun.java.command").unwrap_or_default().split(' ').next().unwrap_or_default();
-    Key::of("program", &[main.rsplit('/').next().unwrap_or(main).as_bytes()])
+    main.rsplit('/').next().unwrap_or(main)
 }
 
 /// Opens the cache for the JDK whose classes are in the file `modules`, and which may carry a layer of its own.
@@ -37,7 +37,7 @@ pub fn open(options: &VmOptions, modules: &Path, own_layer: Option<&Path>) -> Op
     }
     roots.all().next()?;
     let space = Key::of("space", &[build_id::get()?, roots.fingerprint_of_jdk(modules).ok()?.bytes()]);
-    let (program, window) = (program(options), Window::new(PACKS.addresses()));
+    let (program, window) = (Key::of("program", &[program_name(options).as_bytes()]), Window::new(PACKS.addresses()));
     let config =
         Config { roots, space, program, window, log: |line| log::CACHE.write(line), on_first_change: save_soon };
     Some(STORE.get_or_init(|| Store::new(config)))

@@ -20,7 +20,12 @@ pub fn command() -> Command {
     Command::new("home")
         .about("Makes or refreshes a directory to use as JAVA_HOME, in which java and all tools run on Dewar")
         .arg(path("DIR").required(true))
-        .arg(path("jdk").long("jdk").value_name("JDK").help("The real JDK. The default is DIR's last, else the one that dewar uses"))
+        .arg(
+            path("jdk")
+                .long("jdk")
+                .value_name("JDK")
+                .help("The real JDK. The default is DIR's last, else the one that dewar uses"),
+        )
 }
 
 /// A link that the user has named is kept as it is, so that the overlay follows where it points later.
@@ -104,6 +109,11 @@ pub fn run(matches: &ArgMatches, out: &mut impl Write) -> io::Result<ExitCode> {
     clear(&overlay)?;
     link(&overlay, &jdk)?;
     add_images(&overlay)?;
-    writeln!(out, "{directory} is JDK {} on Dewar, from {}. Set JAVA_HOME to it.", jdk.full_version, jdk.path.display())?;
+    writeln!(
+        out,
+        "{directory} is JDK {} on Dewar, from {}. Set JAVA_HOME to it.",
+        jdk.full_version,
+        jdk.path.display()
+    )?;
     Ok(ExitCode::SUCCESS)
 }

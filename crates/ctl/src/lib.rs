@@ -2,7 +2,11 @@
 #![forbid(unsafe_code)]
 
 mod cache;
+mod explain;
 mod home;
+mod profile;
+mod running;
+mod top;
 mod warm;
 
 use std::io;
@@ -31,11 +35,17 @@ pub fn main() -> ExitCode {
         .arg_required_else_help(true)
         .subcommand(home::command())
         .subcommand(cache::command())
-        .subcommand(warm::command());
+        .subcommand(warm::command())
+        .subcommand(explain::command())
+        .subcommand(top::command())
+        .subcommand(profile::command());
     let outcome = match command.get_matches().subcommand() {
         Some(("cache", matches)) => cache::run(matches, &mut io::stdout().lock()),
         Some(("home", matches)) => home::run(matches, &mut io::stdout()),
         Some(("warm", matches)) => warm::run(matches, &mut io::stdout()),
+        Some(("explain", matches)) => explain::run(matches, &mut io::stdout()),
+        Some(("top", matches)) => top::run(matches, &mut io::stdout()),
+        Some(("profile", matches)) => profile::run(matches, &mut io::stdout()),
         _ => unreachable!("clap requires a known subcommand"),
     };
     outcome.unwrap_or_else(|error| {

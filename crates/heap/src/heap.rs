@@ -208,6 +208,7 @@ impl Heap {
             max: state.policy.max,
             initial: state.policy.initial,
             allocated: state.freed + spaces.used() as u64,
+            tenuring_age: state.policy.tenuring_age,
             spaces,
             peak: state.peak.max(spaces),
             young: state.young,

@@ -236,6 +236,8 @@ pub struct Usage {
     pub initial: usize,
     /// All bytes ever handed out, to objects and to threads' buffers.
     pub allocated: u64,
+    /// The age at which the next young collection promotes an object.
+    pub tenuring_age: u32,
     pub spaces: SpacesUsage,
     pub peak: SpacesUsage,
     pub young: Collections,

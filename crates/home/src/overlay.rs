@@ -38,9 +38,14 @@ impl Overlay {
     /// The files and directories that an overlay takes from `jdk`, as relative paths.
     pub fn entries(jdk: &Path) -> Vec<PathBuf> {
         let list = |folder: &'static str| {
-            fs::read_dir(jdk.join(folder)).into_iter().flatten().flatten().map(move |it| Path::new(folder).join(it.file_name()))
+            fs::read_dir(jdk.join(folder))
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(move |it| Path::new(folder).join(it.file_name()))
         };
-        let is_hotspot = |path: &Path| path.ends_with("server/libjvm.so") || path.extension().is_some_and(|it| it == "jsa");
+        let is_hotspot =
+            |path: &Path| path.ends_with("server/libjvm.so") || path.extension().is_some_and(|it| it == "jsa");
         let is_wanted = |path: &PathBuf| !is_hotspot(path) && !FOLDERS.iter().any(|folder| path == Path::new(folder));
         FOLDERS.into_iter().flat_map(list).filter(is_wanted).collect()
     }
@@ -53,8 +58,11 @@ impl Home {
         let overlay = Overlay(self.path.clone());
         crate::Library::own_path().filter(|library| library.ends_with("libjvm.so"))?;
         let made_for = fs::read_link(overlay.stamp()).ok()?;
-        let find_missing =
-            || Overlay::entries(&overlay.origin()).into_iter().find(|entry| !self.path.join(entry).is_symlink() && !self.path.join(entry).exists());
+        let find_missing = || {
+            Overlay::entries(&overlay.origin())
+                .into_iter()
+                .find(|entry| !self.path.join(entry).is_symlink() && !self.path.join(entry).exists())
+        };
         let warning = (made_for != Path::new(&self.full_version)).then(find_missing).flatten().map(|missing| {
             let (path, version, missing) = (self.path.display(), &self.full_version, missing.display());
             format!("the JDK beneath {path} is now {version}, and {missing} is new. Run `dewarctl home {path}`")

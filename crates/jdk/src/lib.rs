@@ -17,3 +17,4 @@ mod native_call;
 mod platform;
 pub mod reflect;
 pub mod stack;
+mod tools;

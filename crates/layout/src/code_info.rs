@@ -22,6 +22,9 @@ pub struct CodeInfo {
     /// frames       innermost first: stack depth, a count of locks, their locations, a count of (slot, location)
     /// ```
     pub data: Vec<u8>,
+    /// For profilers, each place where the instructions' scope changes, as two LEB128 numbers: the distance from the place
+    /// before, and the scope plus one. A scope of 0 starts code that is out of line, and belongs to the next site.
+    pub marks: Vec<u8>,
 }
 
 /// One activation of a method: the compiled one, or one that was inlined.
@@ -209,6 +212,20 @@ impl CodeInfo {
     #[inline]
     pub fn site(&self, pc: u32) -> Option<&Site> {
         self.sites.binary_search_by_key(&pc, |site| site.pc).ok().map(|index| &self.sites[index])
+    }
+
+    /// The scope that the instruction at `pc` came from.
+    pub fn scope_at(&self, pc: u32) -> u16 {
+        let (mut reader, mut place, mut scope) = (Reader(self.marks.iter()), 0, 1);
+        while reader.0.len() != 0 {
+            place += reader.number();
+            if place > pc {
+                break;
+            }
+            scope = reader.number() as u16;
+        }
+        let next_site = || self.sites.get(self.sites.partition_point(|site| site.pc <= pc));
+        scope.checked_sub(1).unwrap_or_else(|| next_site().map_or(0, |site| site.position.scope))
     }
 
     /// `innermost`, and then the calls through which it was inlined.

@@ -53,6 +53,19 @@ macro_rules! flags {
 }
 
 impl Flags {
+    /// The flags that tools may change in a running VM.
+    pub const CHANGEABLE: [&str; 2] = ["HeapDumpOnOutOfMemoryError", "HeapDumpPath"];
+
+    pub fn change(&mut self, name: &str, value: &str) -> Result<(), String> {
+        if !Self::CHANGEABLE.contains(&name) {
+            return Err(format!("only {} can be changed", Self::CHANGEABLE.join(" and ")));
+        }
+        let switch = [("true", true), ("1", true), ("false", false), ("0", false)].into_iter().find(|it| it.0 == value);
+        let mut settings = [Setting::Assign(value)].into_iter().chain(switch.map(|it| Setting::Switch(it.1)));
+        let is_set = settings.any(|setting| self.set(name, setting) == Some(Ok(())));
+        is_set.then_some(()).ok_or(format!("{name} cannot be {value:?}"))
+    }
+
     /// Whether an option set the flag of this name.
     pub fn is_given(&self, name: &str) -> bool {
         self.given.contains(&name)
@@ -98,6 +111,15 @@ flags! {
     ReduceSignalUsage reduce_signal_usage: bool = false, "Leave SIGHUP, SIGINT, SIGQUIT and SIGTERM alone (-Xrs).";
     MaxFDLimit max_fd_limit: bool = true, "Raise the limit on open files to its maximum.";
     ErrorFile error_file: String = String::new(), "A file that gets a copy of the crash report; %p stands for the process id.";
+
+    // Tools
+    UsePerfData use_perf_data: bool = true, "Publish counters for jps, jstat and `dewarctl top`.";
+    PerfDisableSharedMem perf_disable_shared_mem: bool = false, "The same as -XX:-UsePerfData.";
+    DisableAttachMechanism disable_attach_mechanism: bool = false, "Let no tool attach.";
+    StartAttachListener start_attach_listener: bool = false, "Listen for tools from the start, and not only when one asks.";
+    ManagementServer management_server: bool = false, "Start the JDK's JMX agent, as any property com.sun.management.* does.";
+    ProfileFile profile_file: String = String::new(), "Sample the whole run, and write its collapsed stacks to this new file; %p stands for the process id.";
+    ProfileEvent profile_event: String = "cpu".into(), "What ProfileFile samples: cpu or alloc.";
 
     // The compiler
     BackgroundCompilation background_compilation: bool = true, "Compile on other threads while the program runs (off with -Xbatch).";

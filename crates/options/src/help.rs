@@ -17,28 +17,32 @@ impl FlagInfo {
 }
 
 impl Flags {
-    /// What the `Print` flags ask to see on standard output at the start.
-    pub fn requested_listings(&self) -> String {
-        let mut text = String::new();
-        if !(self.print_command_line_flags || self.print_flags_final) {
-            return text;
-        }
+    fn sorted(&self) -> Vec<FlagInfo> {
         let mut flags = self.list();
         flags.sort_by_key(|flag| flag.name);
-        if self.print_command_line_flags {
-            let shown = flags.iter().filter(|flag| flag.given || flag.name == "MaxHeapSize");
-            text.extend(shown.map(|flag| flag.option() + " "));
-            text.push('\n');
-        }
-        if self.print_flags_final {
-            text.push_str("[Global flags]\n");
-            for FlagInfo { name, value, given, .. } in flags {
-                let origin = if given { "command line" } else { "default" };
-                let (kind, value) = (value.type_name(), value.to_string());
-                let _ = writeln!(text, "{kind:>9} {name:<40} = {value:<41} {{product}} {{{origin}}}");
-            }
+        flags
+    }
+
+    /// A line with the flags that were set, and the heap's size.
+    pub fn command_line(&self) -> String {
+        let shown = self.sorted().into_iter().filter(|flag| flag.given || flag.name == "MaxHeapSize");
+        shown.map(|flag| flag.option() + " ").collect::<String>() + "\n"
+    }
+
+    pub fn table(&self) -> String {
+        let mut text = "[Global flags]\n".to_owned();
+        for FlagInfo { name, value, given, .. } in self.sorted() {
+            let origin = if given { "command line" } else { "default" };
+            let (kind, value) = (value.type_name(), value.to_string());
+            let _ = writeln!(text, "{kind:>9} {name:<40} = {value:<41} {{product}} {{{origin}}}");
         }
         text
+    }
+
+    /// What the `Print` flags ask to see on standard output at the start.
+    pub fn requested_listings(&self) -> String {
+        let line = self.print_command_line_flags.then(|| self.command_line());
+        line.into_iter().chain(self.print_flags_final.then(|| self.table())).collect()
     }
 }
 

@@ -241,9 +241,6 @@ impl VmOptions {
         if let Some(property) = option.strip_prefix("-D") {
             let (name, value) = property.split_once('=').unwrap_or((property, ""));
             self.set_property(name, value);
-            if name.starts_with("com.sun.management") {
-                self.warn(format_args!("-D{name} has no effect: there is no management agent"));
-            }
             return Ok(());
         }
         if option.starts_with("--") {

@@ -15,12 +15,14 @@ impl<'s> Cx<'s> {
     #[inline]
     pub(crate) fn allocate_bytes(&mut self, class: &'static Class, bytes: usize) -> Throws<Handle<'s>> {
         let (vm, thread) = (vm(), self.thread());
+        let taken = thread.header.tlab.taken.get();
         let fast =
             if vm.options.flags.collect_every == 0 { vm.heap.allocate(&thread.header.tlab, bytes) } else { None };
         let object = fast.map_or_else(|| collect::allocate_slowly(self, bytes), Ok)?;
         // SAFETY: the memory is ours, and becomes an object with the next statement.
         let object = unsafe { self.handle(object) }.expect("not null");
         object.set(self, Slot::at(CLASS_OFFSET), Meta::of(class).offset().0);
+        crate::sampling::allocated(self, class, thread.header.tlab.taken.get().saturating_sub(taken));
         Ok(object)
     }
 

@@ -97,6 +97,7 @@ fn run_then<'s, T>(
     });
     let (number, pause) = (NUMBER.fetch_add(1, Ordering::Relaxed), if outcome.full { "Full" } else { "Young" });
     let [before, after, capacity] = [outcome.before, outcome.after, outcome.capacity].map(|bytes| bytes >> 20);
+    crate::statistics::collected(&outcome, cause, start.elapsed());
     let millis = start.elapsed().as_secs_f64() * 1e3;
     log::GC.write(format_args!("GC({number}) Pause {pause} ({cause}) {before}M->{after}M({capacity}M) {millis:.3}ms"));
     (outcome, result)

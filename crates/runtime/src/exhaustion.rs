@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::{self, Command};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
 
 use crate::{Cx, heap_dump, vm};
 
@@ -18,20 +17,12 @@ fn with_pid(text: &str) -> String {
 }
 
 fn dump(cx: &mut Cx, message: &str) {
-    let mut path = PathBuf::from(with_pid(&vm().options.flags.heap_dump_path));
+    let mut path = PathBuf::from(with_pid(&vm().current_flags().heap_dump_path));
     if path.as_os_str().is_empty() || path.is_dir() {
         path.push(with_pid("java_pid%p.hprof"));
     }
-    say(format_args!("java.lang.OutOfMemoryError: {message}\nDumping heap to {} ...", path.display()));
-    let start = Instant::now();
-    match heap_dump::write(cx, &path).and_then(|()| path.metadata()) {
-        Ok(file) => say(format_args!(
-            "Heap dump file created [{} bytes in {:.3} secs]",
-            file.len(),
-            start.elapsed().as_secs_f64()
-        )),
-        Err(error) => say(format_args!("Unable to create {}: {error}", path.display())),
-    }
+    say(format_args!("java.lang.OutOfMemoryError: {message}"));
+    say(format_args!("{}", heap_dump::write_and_report(cx, &path)));
 }
 
 pub fn obey_flags(cx: &mut Cx, message: &str) {
@@ -39,7 +30,7 @@ pub fn obey_flags(cx: &mut Cx, message: &str) {
     if OBEYED.swap(true, Ordering::Relaxed) {
         return;
     }
-    let flags = &vm().options.flags;
+    let flags = vm().current_flags();
     if flags.heap_dump_on_out_of_memory_error {
         dump(cx, message);
     }

@@ -1,18 +1,20 @@
 //! Heap dumps in the HPROF format, which VisualVM and Eclipse MAT read. An object's id is its address, and a class's
 //! that of its mirror.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::mem::replace;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use dewar_classfile::BasicType;
-use dewar_layout::Ref;
+use dewar_layout::class::ShapeKind;
+use dewar_layout::{MetaOffset, Ref};
+use rustc_hash::FxHashMap as HashMap;
 
 use crate::classes::unload::classes_and_arrays;
-use crate::{Class, Cx, Field, Handle, Loader, Strength, Thread, Value, backtrace, frames, vm};
+use crate::{Class, Cx, Field, Handle, Loader, Meta, Primitive, Slot, Strength, Thread, backtrace, frames, vm};
 
 mod tag {
     pub const NAME: u8 = 0x01;
@@ -60,20 +62,47 @@ fn size_of_value(kind: BasicType) -> usize {
     kind.primitive_size().map_or(ID_SIZE, |size| size as usize)
 }
 
-fn put_value(cx: &mut Cx, buffer: &mut Vec<u8>, holder: Handle, offset: u32, kind: BasicType) {
-    let cx = &cx.scope();
-    let bits = match holder.get_value(cx, offset, kind) {
-        Value::Ref(object) => id(cx.raw(object)),
-        primitive => primitive.bits(cx),
-    };
-    buffer.extend(&bits.to_be_bytes()[size_of::<u64>() - size_of_value(kind)..]);
+#[inline]
+fn put_value(cx: &Cx, buffer: &mut Vec<u8>, holder: Handle, offset: u32, kind: BasicType) {
+    match kind.primitive_size() {
+        None => put!(buffer, id(Ref(holder.get(cx, Slot::at(offset))))),
+        Some(1) => buffer.push(holder.get(cx, Slot::at(offset))),
+        Some(2) => put!(buffer, holder.get::<u16>(cx, Slot::at(offset))),
+        Some(4) => put!(buffer, holder.get::<u32>(cx, Slot::at(offset))),
+        Some(_) => put!(buffer, holder.get::<u64>(cx, Slot::at(offset))),
+    }
+}
+
+fn put_elements<T: Primitive, const SIZE: usize>(
+    buffer: &mut Vec<u8>,
+    elements: &[T],
+    bytes: impl Fn(T) -> [u8; SIZE],
+) {
+    buffer.extend(elements.iter().flat_map(|&element| bytes(element)));
 }
 
 fn fields(class: &Class, statics: bool) -> impl Iterator<Item = &'static Field> + Clone + use<> {
     class.fields().iter().filter(move |field| field.is_static() == statics)
 }
 
+/// How the instances of a class are written.
+struct Plan {
+    class: u64,
+    size: u32,
+    fields: Vec<(u32, BasicType)>,
+}
+
+impl Plan {
+    fn of(cx: &Cx, class: &'static Class) -> Self {
+        let fields: Vec<_> =
+            class.chain().flat_map(|it| fields(it, false)).map(|field| (field.offset, field.kind)).collect();
+        let size = fields.iter().map(|field| size_of_value(field.1) as u32).sum();
+        Self { class: class_id(cx, Some(class)), size, fields }
+    }
+}
+
 struct Dumper {
+    plans: HashMap<MetaOffset, Plan>,
     file: BufWriter<File>,
     /// The content of the segment that is to come.
     segment: Vec<u8>,
@@ -119,9 +148,8 @@ impl Dumper {
         self.record(tag::LOAD_CLASS, &body)?;
 
         let (parent, loader) = (class_id(cx, class.superclass()), id(class.loader().object_slot().get()));
-        let size: usize = class.chain().flat_map(|it| fields(it, false)).map(|field| size_of_value(field.kind)).sum();
         // The zeroes are the signers, the protection domain, two reserved ids and the number of constants.
-        put!(self.segment, tag::CLASS, own, NO_TRACE, parent, loader, 0u128, 0u128, size as u32, 0u16);
+        put!(self.segment, tag::CLASS, own, NO_TRACE, parent, loader, 0u128, 0u128, Plan::of(cx, class).size, 0u16);
         for statics in [true, false] {
             put!(self.segment, fields(class, statics).count() as u16);
             for field in fields(class, statics) {
@@ -166,13 +194,12 @@ impl Dumper {
         if let Some(element) = class.element() {
             return self.array(cx, object, element.kind());
         }
-        if self.serials.contains_key(&own) {
+        if class.header.shape.kind == ShapeKind::Mirror && self.serials.contains_key(&own) {
             return Ok(());
         }
-        let all = class.chain().flat_map(|class| fields(class, false));
-        let size: usize = all.clone().map(|field| size_of_value(field.kind)).sum();
-        put!(self.segment, tag::INSTANCE, own, NO_TRACE, class_id(cx, Some(class)), size as u32);
-        all.for_each(|field| put_value(cx, &mut self.segment, object, field.offset, field.kind));
+        let plan = self.plans.entry(Meta::of(class).offset()).or_insert_with(|| Plan::of(cx, class));
+        put!(self.segment, tag::INSTANCE, own, NO_TRACE, plan.class, plan.size);
+        plan.fields.iter().for_each(|&(offset, kind)| put_value(cx, &mut self.segment, object, offset, kind));
         self.flush_segment(SEGMENT_SIZE)
     }
 
@@ -193,11 +220,15 @@ impl Dumper {
         }
         let shape = &class.header.shape;
         for piece in (0..length).step_by(SEGMENT_SIZE).map(|start| start..length.min(start + SEGMENT_SIZE)) {
-            if size == 1 {
-                self.segment.extend(&array.elements::<u8>(cx)[piece]);
-            } else {
-                let offsets = piece.map(|index| shape.size + (index << shape.element_shift) as u32);
-                offsets.for_each(|offset| put_value(cx, &mut self.segment, array, offset, kind));
+            match kind.primitive_size() {
+                Some(1) => self.segment.extend_from_slice(&array.elements::<u8>(cx)[piece]),
+                Some(2) => put_elements(&mut self.segment, &array.elements(cx)[piece], u16::to_be_bytes),
+                Some(4) => put_elements(&mut self.segment, &array.elements(cx)[piece], u32::to_be_bytes),
+                Some(_) => put_elements(&mut self.segment, &array.elements(cx)[piece], u64::to_be_bytes),
+                None => {
+                    let offsets = piece.map(|index| shape.size + (index << shape.element_shift) as u32);
+                    offsets.for_each(|offset| put_value(cx, &mut self.segment, array, offset, kind));
+                }
             }
             if is_large {
                 self.file.write_all(&self.segment)?;
@@ -230,15 +261,12 @@ impl Dumper {
         }
         self.flush_segment(1)?;
         let mut outcome = Ok(());
-        let visit = |object| {
-            let cx = &mut cx.scope();
-            // SAFETY: the heap has just given the reference.
-            if let Some(object) = unsafe { cx.handle(object) }.filter(|_| outcome.is_ok()) {
-                outcome = self.object(cx, object);
-            }
-        };
         // SAFETY: the world is stopped.
-        unsafe { vm().heap.for_each_object(visit) };
+        unsafe {
+            for_each_object(cx, |cx, object| {
+                outcome = replace(&mut outcome, Ok(())).and_then(|()| self.object(cx, object))
+            })
+        };
         outcome?;
         self.flush_segment(1)?;
         self.record(tag::END, &[])?;
@@ -246,9 +274,59 @@ impl Dumper {
     }
 }
 
-/// Writes every object, dead ones included, to a file that must not exist yet, and that only this user can read.
+/// # Safety
+/// The world is stopped.
+unsafe fn for_each_object(cx: &mut Cx, mut visit: impl FnMut(&mut Cx, Handle)) {
+    // SAFETY: the caller's promise; and the heap has just given each reference.
+    unsafe {
+        vm().heap.for_each_object(|object| {
+            let cx = &mut cx.scope();
+            cx.handle(object).inspect(|&object| visit(cx, object));
+        });
+    }
+}
+
+/// A file that must not exist yet, and that only this user can read.
+pub fn create_private(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+/// Writes every object, dead ones included, to a new and private file.
 pub fn write(cx: &mut Cx, path: &Path) -> io::Result<()> {
-    let file = BufWriter::new(File::options().write(true).create_new(true).mode(0o600).open(path)?);
-    let mut dumper = Dumper { file, segment: Vec::new(), names: HashMap::new(), serials: HashMap::new(), frames: 0 };
+    let (file, plans) = (BufWriter::new(create_private(path)?), HashMap::default());
+    let mut dumper =
+        Dumper { file, plans, segment: Vec::new(), names: HashMap::default(), serials: HashMap::default(), frames: 0 };
     cx.stop_the_world(|cx, threads| dumper.everything(cx, threads))
+}
+
+/// Gives the two lines in which HotSpot says how it went.
+pub fn write_and_report(cx: &mut Cx, path: &Path) -> String {
+    let start = Instant::now();
+    let outcome = match write(cx, path).and_then(|()| path.metadata()) {
+        Ok(file) => {
+            format!("Heap dump file created [{} bytes in {:.3} secs]", file.len(), start.elapsed().as_secs_f64())
+        }
+        Err(error) => format!("Unable to create {}: {error}", path.display()),
+    };
+    format!("Dumping heap to {} ...\n{outcome}", path.display())
+}
+
+/// The objects of one class.
+pub struct Instances {
+    pub class: &'static Class,
+    pub count: u64,
+    pub bytes: u64,
+}
+
+/// Counts every object, dead ones included. The classes last until the next safepoint.
+pub fn census(cx: &mut Cx) -> Vec<Instances> {
+    let mut all = HashMap::default();
+    let count = |cx: &mut Cx, object: Handle| {
+        let class = object.class(cx);
+        let row = all.entry(Meta::of(class).offset()).or_insert(Instances { class, count: 0, bytes: 0 });
+        (row.count, row.bytes) = (row.count + 1, row.bytes + object.size(cx) as u64);
+    };
+    // SAFETY: the world is stopped.
+    cx.stop_the_world(|cx, _| unsafe { for_each_object(cx, count) });
+    all.into_values().collect()
 }

@@ -115,6 +115,11 @@ fn since_epoch() -> Duration {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }
 
+/// The present time, in a format of `strftime`.
+pub fn local_time(format: &CStr) -> String {
+    calendar(since_epoch(), false, format)
+}
+
 /// `strftime`.
 fn calendar(time: Duration, utc: bool, format: &CStr) -> String {
     let (seconds, mut text) = (time.as_secs() as libc::time_t, [0u8; 64]);

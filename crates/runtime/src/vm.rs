@@ -8,7 +8,8 @@ use std::time::Instant;
 
 use dewar_heap::Heap;
 use dewar_layout::{MetaOffset, space};
-use dewar_options::VmOptions;
+use dewar_options::{Flags, VmOptions};
+use parking_lot::Mutex;
 
 use crate::classes::loader::LoaderKind;
 use crate::memory::arena::{Arena, FIRST_ALLOCATION};
@@ -165,6 +166,19 @@ impl Vm {
         // Log viewers choose their parser by this line, and that collector's lines are the nearest to ours.
         crate::log::GC.write(format_args!("Using Parallel"));
         Ok(vm)
+    }
+}
+
+static CHANGED_FLAGS: Mutex<Option<Flags>> = Mutex::new(None);
+
+impl Vm {
+    /// The options' flags, with the changes that tools have made to [`Flags::CHANGEABLE`].
+    pub fn current_flags(&self) -> Flags {
+        CHANGED_FLAGS.lock().as_ref().unwrap_or(&self.options.flags).clone()
+    }
+
+    pub fn change_flag(&self, name: &str, value: &str) -> Result<(), String> {
+        CHANGED_FLAGS.lock().get_or_insert_with(|| self.options.flags.clone()).change(name, value)
     }
 }
 

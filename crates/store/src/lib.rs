@@ -3,6 +3,7 @@
 //! ```text
 //! ROOT/stamps/STAMP                   a link whose text is the hash of a large file's content
 //! ROOT/jdks/STAMP                     the same, by a stamp that survives copying; only layers are asked
+//! ROOT/runs/PROGRAM                   text about the last run, for `dewarctl explain`
 //! ROOT/SPACE/images/KEY.image         SPACE names a build of Dewar and of the JDK
 //! ROOT/SPACE/PROGRAM/TIME-PID.pack    entries, with an index
 //! ```
@@ -13,6 +14,7 @@
 //! An entry's key says what it is, so any program may use any entry. Packs are nevertheless kept by program, in the order
 //! of first use: a start then opens a few files and touches few pages, and a program that is no longer run goes whole.
 
+pub mod accounts;
 pub mod directory;
 mod export;
 pub mod image;

@@ -24,7 +24,7 @@ pub struct Stored {
     pub last_used: SystemTime,
 }
 
-fn is_key(path: &Path) -> bool {
+pub(crate) fn is_key(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     name.len() == 32 && name.iter().all(u8::is_ascii_hexdigit)
 }
@@ -56,6 +56,7 @@ pub fn remove(file: &Stored) -> std::io::Result<()> {
 /// Removes abandoned drafts, and the least recently used files until the rest fit in `limit` bytes.
 pub fn trim(root: &Path, limit: u64) {
     const ABANDONED: Duration = Duration::from_secs(60);
+    crate::accounts::trim(root);
     let files = files(root);
     let mut total: u64 = files.iter().map(|file| file.size).sum();
     for file in files {
@@ -68,7 +69,7 @@ pub fn trim(root: &Path, limit: u64) {
 
 /// Removes everything, and gives the number of bytes freed.
 pub fn clear(root: &Path) -> std::io::Result<u64> {
-    for stamps in [STAMPS, PORTABLE_STAMPS].map(|name| root.join(name)) {
+    for stamps in [STAMPS, PORTABLE_STAMPS, crate::accounts::RUNS].map(|name| root.join(name)) {
         directory::list(&stamps, "").iter().filter(|path| is_key(path)).try_for_each(fs::remove_file)?;
         // It may hold someone else's files, or not exist.
         let _ = fs::remove_dir(stamps);

@@ -51,6 +51,8 @@ struct Emitter<'g> {
     is_emitted: Vec<bool>,
 
     sites: Vec<PendingSite>,
+    /// For [`CodeInfo::marks`].
+    marks: Vec<(asm::Point, u16)>,
     data: Vec<u8>,
     /// The last trap's state and description, while none of its values has moved.
     last_trap: Option<(StateId, u32)>,
@@ -84,6 +86,7 @@ pub fn emit(mut graph: Graph, cpu: Cpu) -> Result<MachineCode, Bailout> {
         entries: vec![None; graph.blocks.len()],
         is_emitted: vec![false; graph.blocks.len()],
         sites: Vec::with_capacity(graph.states.len()),
+        marks: Vec::new(),
         data: Vec::with_capacity(graph.states.len() * 16),
         last_trap: None,
         faulting: None,
@@ -168,6 +171,7 @@ impl Emitter<'_> {
     fn emit_nodes(&mut self, block: BlockId) {
         for &value in &self.graph[block].nodes {
             self.pinned = 0;
+            self.mark(self.graph[value].origin.scope + 1);
             if let Some(reg) = self.node(value) {
                 self.places.bind(reg, value);
             }
@@ -290,7 +294,8 @@ impl Emitter<'_> {
         None
     }
 
-    fn finish(self) -> Result<MachineCode, Bailout> {
+    fn finish(mut self) -> Result<MachineCode, Bailout> {
+        self.mark(0);
         let frame_size = self.slots.frame_size();
         if frame_size as usize > MAX_COMPILED_FRAME / 2 {
             return Err(Bailout::TooLarge);
@@ -306,7 +311,8 @@ impl Emitter<'_> {
         };
         let mut sites: Vec<_> = self.sites.into_iter().map(place).collect();
         sites.sort_by_key(|site| site.pc);
-        let info = CodeInfo { frame_size, sites, scopes: self.graph.scopes.clone(), data: self.data };
+        let marks = sites::encode_marks(self.marks.into_iter().map(|(at, scope)| (done.offset(at), scope)).collect());
+        let info = CodeInfo { frame_size, sites, marks, scopes: self.graph.scopes.clone(), data: self.data };
         Ok(MachineCode { bytes: done.code, instructions: done.instructions, relocations: done.relocations, info })
     }
 }

@@ -16,7 +16,26 @@ pub struct PendingSite {
     pub handler: Option<Label>,
 }
 
+/// Of several marks at one offset, the last counts.
+pub fn encode_marks(mut marks: Vec<(u32, u16)>) -> Vec<u8> {
+    marks.sort_by_key(|mark| mark.0);
+    let (mut data, mut last) = (Vec::new(), (0, 1));
+    for &(pc, scope) in marks.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last) {
+        if scope != last.1 {
+            [pc - last.0, scope.into()].into_iter().for_each(|number| put(&mut data, number.into()));
+            last = (pc, scope);
+        }
+    }
+    data
+}
+
 impl Emitter<'_> {
+    pub(super) fn mark(&mut self, scope: u16) {
+        if self.graph.scopes.len() > 1 && self.marks.last().is_none_or(|last| last.1 != scope) {
+            self.marks.push((self.asm.here(), scope));
+        }
+    }
+
     fn location(&mut self, value: Value, objects: &[Value]) -> Location {
         match self.graph[value].op {
             Op::Const(bits) if self.graph[value].ty.is_wide() => Location::Bits(bits as u64),

@@ -86,6 +86,11 @@ fn forget_jobs(dead: &Condemned) {
     [&QUICK, &OPTIMISING].iter().for_each(|queue| queue.state.lock().0.retain(|job| !dead.contains(job.method)));
 }
 
+/// How many compilations wait for a thread.
+pub fn queue_length() -> usize {
+    [&QUICK, &OPTIMISING].iter().map(|queue| queue.state.lock().0.len()).sum()
+}
+
 pub fn detect_cpu() -> Cpu {
     use std::arch::is_x86_feature_detected as has;
     let level = vm().options.flags.use_avx;

@@ -33,6 +33,18 @@ pub struct Totals {
     pub deoptimisations: u64,
     /// How often each bail-out, and each trap that cost a method its code, has happened.
     pub setbacks: BTreeMap<String, u64>,
+    /// The class and the method of the last bail-out.
+    pub last_failure: String,
+}
+
+impl Totals {
+    pub fn compilations(&self) -> u64 {
+        self.tiers.iter().map(|tier| tier.count).sum()
+    }
+
+    pub fn time(&self) -> Duration {
+        self.tiers.iter().map(|tier| tier.time).sum()
+    }
 }
 
 static TOTALS: Mutex<Option<Totals>> = Mutex::new(None);
@@ -53,7 +65,7 @@ fn print(text: fmt::Arguments) {
 /// `-XX:+CITime`.
 pub fn print_totals() {
     if vm().options.flags.ci_time {
-        let Totals { tiers, deoptimisations, setbacks } = totals();
+        let Totals { tiers, deoptimisations, setbacks, .. } = totals();
         for (tier, TierTotals { count, time, code_bytes }) in (1..).zip(tiers).filter(|it| it.1.count != 0) {
             print(format_args!("Tier {tier}: {count} compilations in {time:.1?}, {code_bytes} bytes of code"));
         }
@@ -144,6 +156,7 @@ pub fn compiled(id: u32, request: Request, oracle: &Oracle, compilation: &Compil
             code_bytes: tier.code_bytes + code.bytes.len() as u64,
         };
     });
+    super::account::compiled(method, request.tier, time);
     log(id, request.tier as u8, request.osr.map(|osr| osr.bci), method, format_args!(""));
     for decision in compilation.inlining.iter().filter(|_| is_traced(method)) {
         let (callee, indent) = (oracle.live_method(decision.callee), 28 + 2 * decision.depth);
@@ -161,19 +174,35 @@ pub fn compiled(id: u32, request: Request, oracle: &Oracle, compilation: &Compil
     }
 }
 
+static PERF_MAP: OnceLock<io::Result<File>> = OnceLock::new();
+
+/// Names this code for `perf`, and all that is installed later.
+pub fn start_perf_map(code: &[&Installed]) -> Result<(), &'static io::Error> {
+    let create = || {
+        let path = format!("/tmp/perf-{}.map", std::process::id());
+        // An earlier process may have had this id. What cannot be removed is not written to.
+        let _ = std::fs::remove_file(&path);
+        dewar_runtime::heap_dump::create_private(path.as_ref())
+    };
+    let mut map = PERF_MAP.get_or_init(create).as_ref()?;
+    for code in code {
+        let (kind, name) = (if code.osr.is_some() { "%" } else { "" }, name(code.method()).to_string());
+        let name = name.replace(char::is_control, "?");
+        let _ = map.write_all(format!("{:x} {:x} {name} [{kind}{}]\n", code.start, code.size, code.tier).as_bytes());
+    }
+    Ok(())
+}
+
 pub fn installed(code: &Installed) {
-    static MAP: OnceLock<Option<File>> = OnceLock::new();
-    let create = || File::create(format!("/tmp/perf-{}.map", std::process::id())).ok();
-    if let Some(mut map) = MAP.get_or_init(|| vm().options.flags.perf_map.then(create)?).as_ref() {
-        let kind = if code.osr.is_some() { "%" } else { "" };
-        let _ = map.write_all(
-            format!("{:x} {:x} {} [{kind}{}]\n", code.start, code.size, name(code.method()), code.tier).as_bytes(),
-        );
+    if vm().options.flags.perf_map || PERF_MAP.get().is_some() {
+        // The program runs all the same.
+        let _ = start_perf_map(&[code]);
     }
 }
 
 pub fn bailed_out(id: u32, request: Request, method: &Method, bailout: Bailout) {
     add(|totals| *totals.setbacks.entry(format!("bail-out: {bailout:?}")).or_default() += 1);
+    add(|totals| totals.last_failure = format!("{} {}", method.class(), mutf8::to_str(method.name())));
     log(
         id,
         request.tier as u8,

@@ -153,11 +153,14 @@ fn choose(store: &Store, options: &VmOptions, home: &Home, source: &BootSource) 
     }
 }
 
+/// Why this run has no image, although it has a cache.
+pub static REFUSAL: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+
 pub fn find(store: &Store, options: &VmOptions, home: &Home, source: &BootSource) -> Option<Saved> {
     let found = choose(store, options, home, source);
     match &found {
         Ok(saved) => log::CACHE.write(format_args!("using the JDK image {}", saved.image.path.display())),
         Err(reason) => log::CACHE.write(format_args!("no JDK image: {reason}")),
     }
-    found.ok()
+    found.map_err(|reason| REFUSAL.set(reason)).ok()
 }

@@ -12,7 +12,7 @@ mod make;
 mod notes;
 mod restore;
 
-pub use choose::find;
+pub use choose::{REFUSAL, find};
 pub use make::{give_up, is_making, make_if_asked, note_native_call, note_thread_start};
 pub use restore::restore;
 

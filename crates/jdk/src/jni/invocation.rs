@@ -76,6 +76,7 @@ pub fn create(mut options: VmOptions, home: Home) -> Result<&'static Thread, Err
     let thread = boot::create(options, home).map_err(Error::Initialisation)?;
     CREATED.get_or_init(|| ());
     thread.enter(jvmti::start);
+    thread.enter(|cx| crate::tools::start(cx).map_err(|_| Error::Initialisation(boot::describe_failure(cx))))?;
     Ok(thread)
 }
 
@@ -207,4 +208,8 @@ extern "C" fn JNI_GetDefaultJavaVMInitArgs(version: &i32) -> i32 {
 
 pub fn await_creation() {
     CREATED.wait();
+}
+
+pub fn is_created() -> bool {
+    CREATED.get().is_some()
 }

@@ -135,6 +135,10 @@ pub fn exit(cx: &mut Cx) {
     count_user_thread(cx, object, -1);
 }
 
+pub fn daemon_count() -> usize {
+    (java::COUNTS.live.load(std::sync::atomic::Ordering::Relaxed) as usize).saturating_sub(*USER_THREADS.lock())
+}
+
 /// Waits until no thread but the calling one keeps the VM alive.
 pub fn await_last_non_daemon(cx: &mut Cx) {
     let own = cx.load(&cx.thread().object).map_or(0, |object| usize::from(!java::is_daemon(cx, object)));

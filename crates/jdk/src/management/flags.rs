@@ -1,11 +1,11 @@
-//! The VM's flags, as `HotSpotDiagnosticMXBean` reads them. None can be changed.
+//! The VM's flags, as `HotSpotDiagnosticMXBean` reads and changes them.
 
 use dewar_layout::object::ALIGNMENT;
-use dewar_options::{FlagInfo, Value};
-use dewar_runtime::{Cx, Handle, Root, Throws, strings, vm};
+use dewar_options::{FlagInfo, Flags, Value};
+use dewar_runtime::{Cx, Handle, Root, Throws, strings, throw, vm};
 use parking_lot::Mutex;
 
-use crate::declare::Object;
+use crate::declare::{Argument, Object};
 use crate::platform::properties::platform_strings;
 
 /// `jmmVMGlobal`.
@@ -19,7 +19,8 @@ pub struct Global {
     reserved: [usize; 2],
 }
 
-/// [`Global::bits`] of a flag that programs may see.
+/// [`Global::bits`] of a flag that programs may change, and of one that they may see.
+const WRITEABLE: u32 = 1;
 const EXTERNAL: u32 = 2;
 
 /// Dewar's flags, and those of HotSpot from which libraries work out the size of objects.
@@ -32,10 +33,10 @@ pub fn all() -> Vec<FlagInfo> {
         ("ObjectAlignmentInBytes", Value::Integer(ALIGNMENT.into())),
     ];
     let layout = layout.map(|(name, value)| FlagInfo { name, help: "", value, given: false });
-    vm().options.flags.list().into_iter().chain(layout).collect()
+    vm().current_flags().list().into_iter().chain(layout).collect()
 }
 
-/// A string that outlasts the call, as the caller's table needs. Flags never change, so there are few.
+/// A string that outlasts the call, as the caller's table needs. Flags seldom change, so there are few.
 fn lasting(cx: &mut Cx, text: &str) -> Throws<Object> {
     static STRINGS: Mutex<Vec<(String, Root)>> = Mutex::new(Vec::new());
     let string = strings::from_str(cx, text)?;
@@ -55,10 +56,30 @@ fn describe(cx: &mut Cx, flag: &FlagInfo) -> Throws<Global> {
         Value::Double(value) => (4, value.to_bits()),
     };
     let origin = if flag.given { 2 } else { 1 };
-    Ok(Global { name: lasting(cx, flag.name)?, value, kind, origin, bits: EXTERNAL, reserved: [0; 2] })
+    let bits = if Flags::CHANGEABLE.contains(&flag.name) { EXTERNAL | WRITEABLE } else { EXTERNAL };
+    Ok(Global { name: lasting(cx, flag.name)?, value, kind, origin, bits, reserved: [0; 2] })
+}
+
+pub fn change(cx: &mut Cx, name: &str, value: &str) -> Throws<()> {
+    vm().change_flag(name, value).map_err(|fault| throw!(cx, IllegalArgumentException, "{fault}"))
 }
 
 natives!(
+    /// `value` is a `jvalue` of the flag's type.
+    #[extern_c(SetVMGlobal)]
+    fn set(cx: &mut Cx, name: Handle, value: Object) -> Throws<()> {
+        let name = strings::to_string(cx, name);
+        let text = match all().into_iter().find(|flag| flag.name == name).map(|flag| flag.value) {
+            Some(Value::Text(_)) => {
+                // SAFETY: the JDK has asked for the flag's type.
+                let text: Handle = unsafe { Argument::import(cx, value) }?;
+                strings::to_string(cx, text)
+            }
+            _ => (value as usize as u8 != 0).to_string(),
+        };
+        change(cx, &name, &text)
+    }
+
     #[extern_c(GetVMGlobalNames)]
     fn names<'s>(cx: &mut Cx<'s>) -> Throws<Handle<'s>> {
         platform_strings(cx, &all().iter().map(|flag| flag.name).collect::<Vec<_>>())

@@ -12,12 +12,14 @@ use crate::declare::{Argument, Env, Object};
 
 /// Monitoring tools recognise the pools by these words. The heap's come first.
 const POOLS: [&str; 5] = ["Eden Space", "Survivor Space", "Tenured Gen", "Metaspace", "CodeCache"];
-const HEAP_POOLS: usize = 3;
+pub(super) const HEAP_POOLS: usize = 3;
+const OLD_POOL: usize = 2;
 
 /// Each manager's name and pools. The collectors come first.
-const MANAGERS: [(&str, std::ops::Range<usize>); 4] =
+pub(super) const MANAGERS: [(&str, std::ops::Range<usize>); 4] =
     [("Copy", 0..2), ("MarkSweepCompact", 0..3), ("Metaspace Manager", 3..4), ("CodeCacheManager", 4..5)];
-const COLLECTORS: usize = 2;
+pub(super) const COLLECTORS: usize = 2;
+const CODE_MANAGER: usize = 3;
 
 static POOL_BEANS: [OnceLock<Root>; POOLS.len()] = [const { OnceLock::new() }; _];
 static MANAGER_BEANS: [OnceLock<Root>; MANAGERS.len()] = [const { OnceLock::new() }; _];
@@ -61,14 +63,19 @@ fn pool<'s>(cx: &mut Cx<'s>, index: usize) -> Throws<Option<Handle<'s>>> {
     bean(cx, &POOL_BEANS[index], |cx| {
         let descriptor = "(Ljava/lang/String;ZJJ)V";
         let (class, name) = (class!(cx, "sun/management/MemoryPoolImpl")?, strings::from_str(cx, POOLS[index])?);
-        cx.construct(class, descriptor, args![name, index < HEAP_POOLS, UNDEFINED, UNDEFINED]).map(Some)
+        // The young spaces fill and empty all the time, so only their use after a collection means anything.
+        let [on_use, after_collection] =
+            [index == OLD_POOL, index < HEAP_POOLS].map(|has| if has { 0 } else { UNDEFINED });
+        cx.construct(class, descriptor, args![name, index < HEAP_POOLS, on_use, after_collection]).map(Some)
     })
 }
 
-fn manager<'s>(cx: &mut Cx<'s>, index: usize) -> Throws<Option<Handle<'s>>> {
+pub(super) fn manager<'s>(cx: &mut Cx<'s>, index: usize) -> Throws<Option<Handle<'s>>> {
     bean(cx, &MANAGER_BEANS[index], |cx| {
         let name = strings::from_str(cx, MANAGERS[index].0)?;
-        let class = if index >= COLLECTORS {
+        let class = if index == CODE_MANAGER {
+            super::warmth::bean_class(cx)?
+        } else if index >= COLLECTORS {
             class!(cx, "sun/management/MemoryManagerImpl")?
         } else {
             // The module jdk.management, which has the richer bean, may be missing.
@@ -86,26 +93,40 @@ fn index_of(cx: &mut Cx, beans: &[OnceLock<Root>], bean: Handle) -> Throws<usize
     found.ok_or_else(|| throw!(cx, IllegalArgumentException, "not a bean of this VM"))
 }
 
-pub fn collections(cx: &mut Cx, collector: Option<Handle>) -> Throws<Collections> {
-    let (collector, usage) = (cx.non_null(collector)?, vm().heap.usage());
-    Ok(if index_of(cx, &MANAGER_BEANS, collector)? == 0 { usage.young } else { usage.full })
+pub(super) fn pool_number(cx: &mut Cx, pool: Handle) -> Throws<usize> {
+    index_of(cx, &POOL_BEANS, pool)
 }
 
-fn usage_of(spaces: &SpacesUsage, pool: usize) -> SpaceUsage {
+pub(super) fn collector_number(cx: &mut Cx, collector: Handle) -> Throws<usize> {
+    index_of(cx, &MANAGER_BEANS[..COLLECTORS], collector)
+}
+
+pub fn collections(cx: &mut Cx, collector: Option<Handle>) -> Throws<Collections> {
+    let (collector, usage) = (cx.non_null(collector)?, vm().heap.usage());
+    Ok([usage.young, usage.full][collector_number(cx, collector)?])
+}
+
+pub(super) fn usage_of(spaces: &SpacesUsage, pool: usize) -> SpaceUsage {
     let outside = |used, max| SpaceUsage { used, committed: used, max };
     let metadata = outside(arena::metadata_used(), vm().options.flags.max_metaspace_size);
     [spaces.eden, spaces.survivor, spaces.old, metadata, outside(space::code_used(), space::code_limit())][pool]
 }
 
 /// A `max` of 0 is no limit.
-fn usage_object<'s>(cx: &mut Cx<'s>, initial: usize, usage: SpaceUsage) -> Throws<Handle<'s>> {
+pub(super) fn usage_object<'s>(cx: &mut Cx<'s>, initial: usize, usage: SpaceUsage) -> Throws<Handle<'s>> {
     let max = if usage.max == 0 { UNDEFINED } else { usage.max.max(usage.committed) as i64 };
     let class = class!(cx, "java/lang/management/MemoryUsage")?;
     cx.construct(class, "(JJJJ)V", args![initial as i64, usage.used as i64, usage.committed as i64, max])
 }
 
+/// A `MemoryUsage` for each pool.
+pub(super) fn all_usages<'s>(cx: &mut Cx<'s>, spaces: &SpacesUsage) -> Throws<Handle<'s>> {
+    let class = class!(cx, "java/lang/management/MemoryUsage")?;
+    cx.new_array_from(class, 0..POOLS.len(), |cx, pool| usage_object(cx, 0, usage_of(spaces, pool)).map(Some))
+}
+
 pub fn reset_peak(cx: &mut Cx, pool: Handle) -> Throws<()> {
-    index_of(cx, &POOL_BEANS, pool).map(|pool| vm().heap.reset_peak(pool))
+    pool_number(cx, pool).map(|pool| vm().heap.reset_peak(pool))
 }
 
 natives!(
@@ -118,7 +139,7 @@ natives!(
 
     #[extern_c(GetMemoryManagers)]
     fn managers<'s>(cx: &mut Cx<'s>, pool: Option<Handle>) -> Throws<Handle<'s>> {
-        let pool = pool.map(|pool| index_of(cx, &POOL_BEANS, pool)).transpose()?;
+        let pool = pool.map(|pool| pool_number(cx, pool)).transpose()?;
         let chosen = (0..MANAGERS.len()).filter(|&index| pool.is_none_or(|pool| MANAGERS[index].1.contains(&pool)));
         let class = class!(cx, "java/lang/management/MemoryManagerMXBean")?;
         cx.new_array_from(class, chosen.collect::<Vec<_>>(), manager)
@@ -138,20 +159,20 @@ natives!(
 
     #[extern_c(GetMemoryPoolUsage)]
     fn pool_usage<'s>(cx: &mut Cx<'s>, pool: Handle) -> Throws<Handle<'s>> {
-        let pool = index_of(cx, &POOL_BEANS, pool)?;
+        let pool = pool_number(cx, pool)?;
         usage_object(cx, 0, usage_of(&vm().heap.usage().spaces, pool))
     }
 
     #[extern_c(GetPeakMemoryPoolUsage)]
     fn peak_usage<'s>(cx: &mut Cx<'s>, pool: Handle) -> Throws<Handle<'s>> {
-        let pool = index_of(cx, &POOL_BEANS, pool)?;
+        let pool = pool_number(cx, pool)?;
         usage_object(cx, 0, usage_of(&vm().heap.usage().peak, pool))
     }
 
     /// The use after the last collection of the pool.
     #[extern_c(GetPoolCollectionUsage)]
     fn collected_usage<'s>(cx: &mut Cx<'s>, pool: Handle) -> Throws<Option<Handle<'s>>> {
-        let (pool, usage) = (index_of(cx, &POOL_BEANS, pool)?, vm().heap.usage());
+        let (pool, usage) = (pool_number(cx, pool)?, vm().heap.usage());
         let lasts = [usage.young, usage.full].into_iter().zip(MANAGERS).filter(|(_, (_, pools))| pools.contains(&pool));
         let last = lasts.filter_map(|(collections, _)| collections.last).max_by_key(|last| last.end);
         let unused = SpaceUsage { used: 0, committed: 0, ..usage_of(&usage.spaces, pool) };
@@ -185,10 +206,7 @@ natives!(
         for (array, spaces) in [(answer.before, last.before), (answer.after, last.after)] {
             // SAFETY: the JDK has put an array with an element for each pool there.
             let array: Handle = unsafe { Argument::import(cx, array) }?;
-            for pool in 0..POOLS.len() {
-                let usage = usage_object(cx, 0, usage_of(&spaces, pool))?;
-                array.set_element(cx, pool, usage);
-            }
+            all_usages(cx, &spaces)?.copy_elements(cx, 0, array, 0, POOLS.len());
         }
         Ok(())
     }

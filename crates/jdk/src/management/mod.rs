@@ -1,16 +1,20 @@
 //! The table of functions behind `java.lang.management`, which libmanagement gets from `JVM_GetManagement`.
 
-mod flags;
+mod diagnostics;
+pub mod flags;
 mod memory;
+mod notifications;
+pub mod thread_dump;
 pub mod threads;
+mod warmth;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use dewar_options::machine;
 use dewar_runtime::threads::java::COUNTS;
-use dewar_runtime::{Cx, Handle, Throws, class, globals, log, vm};
+use dewar_runtime::{Cx, Handle, Throws, globals, log, vm};
 
 use crate::declare::Env;
 use crate::jni::addresses;
@@ -20,9 +24,9 @@ use crate::platform::unsupported::refuse;
 const VERSION_3: i32 = 0x2003_0000;
 const VERSION_4: i32 = 0x2004_0000;
 
-/// Bits of `jmmOptionalSupport`: the time of compilations, the processor time of this thread and of others, the use of monitors and of
-/// synchronizers, and the memory that threads allocate.
-const SUPPORTED: u32 = 0b1111_1010;
+/// Bits of `jmmOptionalSupport`: thresholds, the time of compilations, the processor time of this thread and of others, the use of monitors and of
+/// synchronizers, the memory that threads allocate, and diagnostic commands.
+const SUPPORTED: u32 = 0b1_1111_1011;
 
 /// The attributes that can be switched.
 mod switch {
@@ -61,7 +65,7 @@ extern "C" fn optional_support(_: Env, bits: &mut u32) -> i32 {
     0
 }
 
-/// For subscriptions to notifications that are never sent, and lists of what there is none of.
+/// For lists of what there is none of, and for news of changes in the set of diagnostic commands, which is fixed.
 extern "C" fn nothing() -> usize {
     0
 }
@@ -70,23 +74,27 @@ extern "C" fn unsupported(env: Env) -> usize {
     refuse(env, "this management operation")
 }
 
+pub fn start_time() -> SystemTime {
+    static START: OnceLock<SystemTime> = OnceLock::new();
+    *START.get_or_init(|| SystemTime::now() - vm().started.elapsed())
+}
+
 natives!(
     /// -1 for what is not counted.
     #[extern_c(GetLongAttribute)]
     fn attribute(cx: &mut Cx, collector: Option<Handle>, attribute: i32) -> Throws<i64> {
-        let uptime = vm().started.elapsed();
         Ok(match attribute {
             1 => globals().class_count().into(),
             2 => globals().unloaded_count().into(),
             3 => COUNTS.started.load(Relaxed).into(),
             4 => COUNTS.live.load(Relaxed).into(),
             5 => COUNTS.peak.load(Relaxed).into(),
-            6 => threads::daemons(cx) as i64,
-            7 => (SystemTime::now() - uptime).duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64,
-            8 => dewar_engine::jit::totals().tiers.iter().map(|tier| tier.time).sum::<Duration>().as_millis() as i64,
+            6 => crate::lang::thread::daemon_count() as i64,
+            7 => start_time().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64,
+            8 => dewar_engine::jit::totals().time().as_millis() as i64,
             9 => memory::collections(cx, collector)?.time.as_millis() as i64,
             10 => memory::collections(cx, collector)?.count as i64,
-            11 => uptime.as_millis() as i64,
+            11 => vm().started.elapsed().as_millis() as i64,
             104 => flags::all().len() as i64,
             109 => 0,
             201 => std::process::id().into(),
@@ -109,16 +117,11 @@ natives!(
         }
         Ok(true)
     }
-
-    #[extern_c(GetDiagnosticCommands)]
-    fn no_commands<'s>(cx: &mut Cx<'s>) -> Throws<Handle<'s>> {
-        cx.new_array(class!("java/lang/String"), 0)
-    }
 );
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GetManagement(wanted: i32) -> *const usize {
-    use {flags::*, memory::*, threads::*};
+    use {diagnostics::*, flags::*, memory::*, notifications::*, threads::*};
     /// Where the two versions have `GetTotalThreadAllocatedMemory`. Version 4 leaves its old place empty.
     const TOTAL_ALLOCATED: (usize, usize) = (32, 9);
     static TABLE: OnceLock<Vec<usize>> = OnceLock::new();
@@ -146,8 +149,8 @@ extern "C" fn JVM_GetManagement(wanted: i32) -> *const usize {
             GetVMGlobals,
             nothing, // GetInternalThreadTimes
             ResetStatistic,
-            unsupported, // SetPoolSensor
-            unsupported, // SetPoolThreshold
+            SetPoolSensor,
+            SetPoolThreshold,
             GetPoolCollectionUsage,
             describe_extra,
             GetLastGCStat,
@@ -155,15 +158,15 @@ extern "C" fn JVM_GetManagement(wanted: i32) -> *const usize {
             GetThreadCpuTimesWithKind,
             DumpHeap,
             FindDeadlocks,
-            unsupported, // SetVMGlobal
+            SetVMGlobal,
             GetTotalThreadAllocatedMemory,
             DumpThreads,
-            nothing, // SetGCNotificationEnabled
+            SetGCNotificationEnabled,
             GetDiagnosticCommands,
-            nothing,     // GetDiagnosticCommandInfo
-            unsupported, // GetDiagnosticCommandArgumentsInfo
-            unsupported, // ExecuteDiagnosticCommand
-            nothing,     // SetDiagnosticFrameworkNotificationEnabled
+            GetDiagnosticCommandInfo,
+            GetDiagnosticCommandArgumentsInfo,
+            ExecuteDiagnosticCommand,
+            nothing, // SetDiagnosticFrameworkNotificationEnabled
         ]);
         if version() == VERSION_4 {
             table.insert(TOTAL_ALLOCATED.1, table[TOTAL_ALLOCATED.0]);

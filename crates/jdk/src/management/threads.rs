@@ -1,30 +1,41 @@
-//! What threads are doing: `ThreadInfo`, deadlocks, processor time, and the text of a thread dump.
+//! What threads are doing: `ThreadInfo`, deadlocks and processor time.
 
-use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
 use dewar_classfile::BasicType;
 use dewar_runtime::backtrace::is_shown;
 use dewar_runtime::frames::{self, Activation};
+use dewar_runtime::stack::Stack;
 use dewar_runtime::threads::java::{self, Status};
 use dewar_runtime::{Cx, Handle, Ref, Thread, Throws, args, class, exceptions, field, globals, throw, vm};
 
-use crate::lang::thread::{alive, name_of};
-use crate::platform::properties::VM_NAME;
 use crate::stack;
 
 const OWNABLE: &str = "java/util/concurrent/locks/AbstractOwnableSynchronizer";
 
+/// A monitor that a thread has entered, and may be waiting on.
+#[derive(Clone, Copy)]
+pub struct Held<'s> {
+    pub object: Handle<'s>,
+    /// The index of the frame that entered it. None if JNI did.
+    pub depth: Option<usize>,
+}
+
 /// One thread at one moment.
-struct Snapshot<'s> {
-    object: Handle<'s>,
-    id: i64,
-    status: Status,
-    frames: Vec<Activation>,
+pub struct Snapshot<'s> {
+    pub record: &'static Thread,
+    pub object: Handle<'s>,
+    pub id: i64,
+    pub status: Status,
+    /// Where its newest frame is.
+    pub sp: usize,
+    pub frames: Vec<Activation>,
+    /// The id and frames of the virtual thread that it is running.
+    pub carried: Option<(i64, Vec<Activation>)>,
     /// The monitor that it waits for or on, or the object that it is parked for.
-    awaited: Option<Handle<'s>>,
-    monitors: Vec<Handle<'s>>,
-    synchronizers: Vec<Handle<'s>>,
+    pub awaited: Option<Handle<'s>>,
+    pub entered: Vec<Held<'s>>,
+    pub synchronizers: Vec<Handle<'s>>,
 }
 
 fn id_of(cx: &Cx, thread: Handle) -> i64 {
@@ -37,7 +48,7 @@ fn owner_of<'s>(cx: &Cx<'s>, synchronizer: Handle) -> Option<Handle<'s>> {
 }
 
 impl<'s> Snapshot<'s> {
-    fn of(cx: &Cx<'s>, thread: &Thread, depth: usize) -> Option<Self> {
+    fn of(cx: &Cx<'s>, thread: &'static Thread, depth: usize) -> Option<Self> {
         let object = cx.load(&thread.object).filter(|&object| java::record_of(cx, object).is_some())?;
         let status = java::status(cx, object);
         let awaited = match status {
@@ -45,17 +56,38 @@ impl<'s> Snapshot<'s> {
             Status::BLOCKED | Status::WAIT | Status::TIMED_WAIT => cx.load(&thread.blocked_on),
             _ => None,
         };
-        let monitors = thread.with_locks(|stack, jni| {
-            let held = stack.iter().rev().chain(jni).filter(|entry| entry.recursive.get() == 0);
-            held.filter(|entry| entry.object.get() != thread.blocked_on.get())
-                .filter_map(|entry| cx.load(&entry.object))
-                .collect()
+        let mut entered = Vec::new();
+        if thread.lock_count() != 0 {
+            let mut stack = Stack::of_carrier(cx, thread);
+            stack.retain(is_shown);
+            entered.extend(stack.monitors.into_iter().map(|(depth, object)| Held { object, depth: Some(depth) }));
+        }
+        thread.with_locks(|_, jni| {
+            entered.extend(jni.iter().filter_map(|it| cx.load(&it.object)).map(|object| Held { object, depth: None }))
         });
-        let frames = frames::carrier_activations(thread).filter(is_shown).take(depth).collect();
-        Some(Self { object, id: id_of(cx, object), status, frames, awaited, monitors, synchronizers: Vec::new() })
+        let carried = cx.load(&thread.header.current_thread).filter(|_| thread.is_carrying());
+        Some(Self {
+            record: thread,
+            object,
+            id: id_of(cx, object),
+            status,
+            sp: thread.header.anchor.sp.get(),
+            frames: frames::carrier_activations(thread).filter(is_shown).take(depth).collect(),
+            carried: carried
+                .map(|it| (id_of(cx, it), frames::activations(thread).filter(is_shown).take(depth).collect())),
+            awaited,
+            entered,
+            synchronizers: Vec::new(),
+        })
     }
 
-    fn is_parked(&self) -> bool {
+    /// The monitors that it has entered, but for one that it has released to wait on it.
+    fn monitors(&self, cx: &Cx) -> impl Iterator<Item = Held<'s>> {
+        let released = self.awaited.filter(|_| !self.is_parked());
+        self.entered.iter().copied().filter(move |held| released.is_none_or(|it| !it.is(cx, held.object)))
+    }
+
+    pub fn is_parked(&self) -> bool {
         matches!(self.status, Status::PARKED | Status::TIMED_PARKED)
     }
 
@@ -66,12 +98,12 @@ impl<'s> Snapshot<'s> {
             let owner = owner_of(cx, awaited)?;
             return all.iter().position(|other| other.object.is(cx, owner));
         }
-        all.iter().position(|other| other.monitors.iter().any(|monitor| monitor.is(cx, awaited)))
+        all.iter().position(|other| other.monitors(cx).any(|held| held.object.is(cx, awaited)))
     }
 }
 
 /// Finding the `synchronizers` that threads own takes a walk of the whole heap.
-fn snapshots<'s>(cx: &mut Cx<'s>, depth: usize, synchronizers: bool) -> Vec<Snapshot<'s>> {
+pub fn snapshots<'s>(cx: &mut Cx<'s>, depth: usize, synchronizers: bool) -> Vec<Snapshot<'s>> {
     cx.stop_the_world(|cx, threads| {
         let mut all: Vec<_> = threads.iter().filter_map(|thread| Snapshot::of(cx, thread, depth)).collect();
         let Some(ownable) = globals().boot_loader().find(OWNABLE.as_bytes()).filter(|_| synchronizers) else {
@@ -101,12 +133,14 @@ fn snapshots<'s>(cx: &mut Cx<'s>, depth: usize, synchronizers: bool) -> Vec<Snap
     })
 }
 
-/// The threads that are on a cycle of waiting.
-fn deadlocked(cx: &Cx, all: &[Snapshot], monitors_only: bool) -> Vec<usize> {
+/// The cycles in which each thread waits for the next.
+pub fn deadlocks_among(cx: &Cx, all: &[Snapshot], monitors_only: bool) -> Vec<Vec<usize>> {
     let counts = |thread: &Snapshot| thread.status == Status::BLOCKED || (thread.is_parked() && !monitors_only);
     let next: Vec<_> = all.iter().map(|thread| thread.obstacle(cx, all).filter(|_| counts(thread))).collect();
     let path = |start: usize| std::iter::successors(next[start], |&index| next[index]).take(all.len());
-    (0..all.len()).filter(|&start| path(start).any(|index| index == start)).collect()
+    let is_first = |&start: &usize| path(start).find(|&index| index <= start) == Some(start);
+    let cycle = |start| [start].into_iter().chain(path(start).take_while(|&index| index != start)).collect();
+    (0..all.len()).filter(is_first).map(cycle).collect()
 }
 
 fn objects<'s>(cx: &mut Cx<'s>, class: &'static dewar_runtime::Class, objects: &[Handle]) -> Throws<Handle<'s>> {
@@ -116,24 +150,21 @@ fn objects<'s>(cx: &mut Cx<'s>, class: &'static dewar_runtime::Class, objects: &
 fn info<'s>(cx: &mut Cx<'s>, all: &[Snapshot], id: i64, with_monitors: bool) -> Throws<Option<Handle<'s>>> {
     /// The time spent waiting is not measured.
     const NO_TIME: i64 = -1;
-    /// Which frame holds a monitor is not recorded.
     const NO_FRAME: i32 = -1;
     let Some(thread) = all.iter().find(|thread| thread.id == id) else { return Ok(None) };
     let owner = thread.obstacle(cx, all).map(|index| all[index].object);
-    let monitors = if with_monitors { &thread.monitors[..] } else { &[] };
-    let (trace, depths) =
-        (stack::elements(cx, &thread.frames)?, cx.new_array_of(BasicType::Int, &vec![NO_FRAME; monitors.len()])?);
+    let depth = |held: &Held| held.depth.filter(|&depth| depth < thread.frames.len()).map_or(NO_FRAME, |it| it as i32);
+    let (monitors, depths): (Vec<_>, Vec<_>) =
+        thread.monitors(cx).filter(|_| with_monitors).map(|held| (held.object, depth(&held))).unzip();
+    let (trace, depths) = (stack::elements(cx, &thread.frames)?, cx.new_array_of(BasicType::Int, &depths)?);
     let object = class!("java/lang/Object");
-    let (monitors, synchronizers) = (objects(cx, object, monitors)?, objects(cx, object, &thread.synchronizers)?);
+    let (monitors, synchronizers) = (objects(cx, object, &monitors)?, objects(cx, object, &thread.synchronizers)?);
     let descriptor = "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ[Ljava/lang/StackTraceElement;\
                       [Ljava/lang/Object;[I[Ljava/lang/Object;)V";
-    let state = args![thread.object, thread.status.0, thread.awaited, owner, 0i64, NO_TIME, 0i64, NO_TIME];
+    let [blocked, waited] = thread.record.waits.blocked_and_waited();
+    let state = args![thread.object, thread.status.0, thread.awaited, owner, blocked, NO_TIME, waited, NO_TIME];
     let class = class!(cx, "java/lang/management/ThreadInfo")?;
     cx.construct(class, descriptor, &[&state[..], args![trace, monitors, depths, synchronizers]].concat()).map(Some)
-}
-
-pub fn daemons(cx: &mut Cx) -> usize {
-    alive(cx).into_iter().filter(|&thread| java::is_daemon(cx, thread)).count()
 }
 
 /// What `read` gives for each of the threads with these ids, of which 0 is the calling one's; -1 if there is none.
@@ -171,39 +202,6 @@ fn allocated(thread: &Thread) -> Option<i64> {
     Some(thread.allocated_bytes() as i64)
 }
 
-/// A thread dump in HotSpot's form, with identity hashes in place of addresses.
-pub fn dump(cx: &mut Cx) -> String {
-    let cx = &mut cx.scope();
-    let all = snapshots(cx, usize::MAX, false);
-    let name = |thread: &Snapshot| name_of(cx, thread.object);
-    let lock = |object: Handle| format!("<{:#018x}> (a {})", object.identity_hash(cx), object.class(cx));
-    let mut text = format!("Full thread dump {VM_NAME}:\n");
-    for thread in &all {
-        let (state, waiting) = match thread.status {
-            Status::BLOCKED => ("BLOCKED (on object monitor)", "waiting to lock"),
-            Status::WAIT => ("WAITING (on object monitor)", "waiting on"),
-            Status::TIMED_WAIT => ("TIMED_WAITING (on object monitor)", "waiting on"),
-            Status::PARKED => ("WAITING (parking)", "parking to wait for "),
-            Status::TIMED_PARKED => ("TIMED_WAITING (parking)", "parking to wait for "),
-            Status::SLEEPING => ("TIMED_WAITING (sleeping)", ""),
-            _ => ("RUNNABLE", ""),
-        };
-        let daemon = if java::is_daemon(cx, thread.object) { " daemon" } else { "" };
-        let _ = writeln!(text, "\n\"{}\" #{}{daemon}\n   java.lang.Thread.State: {state}", name(thread), thread.id);
-        let mut frames = thread.frames.iter().map(|frame| format!("\tat {frame}\n"));
-        text.extend(frames.next());
-        text.extend(thread.awaited.map(|object| format!("\t- {waiting} {}\n", lock(object))));
-        text.extend(frames);
-        text.extend(thread.monitors.iter().map(|&object| format!("\t- locked {}\n", lock(object))));
-    }
-    let stuck: Vec<_> =
-        deadlocked(cx, &all, false).into_iter().map(|index| format!("\"{}\"", name(&all[index]))).collect();
-    if !stuck.is_empty() {
-        let _ = writeln!(text, "\nFound a Java-level deadlock among {}", stuck.join(", "));
-    }
-    text + "\n"
-}
-
 natives!(
     /// A negative `depth` stands for all frames.
     #[extern_c(GetThreadInfo)]
@@ -234,7 +232,8 @@ natives!(
     #[extern_c(FindDeadlocks)]
     fn deadlocks<'s>(cx: &mut Cx<'s>, monitors_only: bool) -> Throws<Option<Handle<'s>>> {
         let all = snapshots(cx, 0, false);
-        let stuck: Vec<_> = deadlocked(cx, &all, monitors_only).into_iter().map(|index| all[index].object).collect();
+        let stuck: Vec<_> =
+            deadlocks_among(cx, &all, monitors_only).into_iter().flatten().map(|index| all[index].object).collect();
         (!stuck.is_empty()).then(|| objects(cx, class!("java/lang/Thread"), &stuck)).transpose()
     }
 

@@ -23,6 +23,7 @@ natives!(
         crate::jvmti::stop(cx);
         dewar_engine::jit::print_totals();
         dewar_cache::save_at_exit(cx);
+        crate::tools::before_halt(cx);
         Ok(())
     }
 );

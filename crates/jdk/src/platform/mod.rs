@@ -4,7 +4,7 @@ pub mod crash;
 pub mod exit;
 mod features;
 mod libraries;
-mod perf;
+pub mod perf;
 pub mod properties;
 pub mod signals;
 pub mod unsupported;

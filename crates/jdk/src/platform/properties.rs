@@ -38,15 +38,18 @@ pub fn platform_strings<'s>(cx: &mut Cx<'s>, texts: &[impl AsRef<[u8]>]) -> Thro
     cx.new_array_from(class!("java/lang/String"), texts, |cx, text| platform_string(cx, text.as_ref()).map(Some))
 }
 
+pub fn mode() -> &'static str {
+    match vm().options.mode {
+        Mode::Interpreted => "interpreted mode",
+        Mode::Mixed => "mixed mode",
+        Mode::Compiled => "compiled mode",
+    }
+}
+
 /// Names and values in turn. A later value replaces an earlier one.
 pub fn of(options: &VmOptions, home: &Home) -> Vec<Vec<u8>> {
     let library_path = std::env::var_os("LD_LIBRARY_PATH").map(|path| [path.as_bytes(), b":"].concat());
     let library_path = [&library_path.unwrap_or_default(), LIBRARY_PATH.as_bytes()].concat();
-    let mode = match options.mode {
-        Mode::Interpreted => "interpreted mode",
-        Mode::Mixed => "mixed mode",
-        Mode::Compiled => "compiled mode",
-    };
     let (libraries, feature) = (home.libraries(), home.version.to_string());
     let appended = std::env::join_paths(&options.boot_class_path_append).unwrap_or_default();
     let direct =
@@ -57,7 +60,7 @@ pub fn of(options: &VmOptions, home: &Home) -> Vec<Vec<u8>> {
         ("sun.boot.library.path", libraries.as_os_str().as_bytes()),
         ("java.library.path", &library_path),
         ("java.class.path", b""),
-        ("java.vm.info", mode.as_bytes()),
+        ("java.vm.info", mode().as_bytes()),
         ("jdk.debug", b"release"),
         ("sun.management.compiler", b"Dewar 64-Bit Tiered Compiler"),
     ];

@@ -1,6 +1,7 @@
 //! Signals for `jdk.internal.misc.Signal`, and the thread dump on SIGQUIT.
 //!
-//! A handler only counts the signal and wakes the dispatcher, a thread that attaches to the VM at its first signal.
+//! A handler only counts the signal and wakes the dispatcher, a thread that attaches to the VM at its first signal. In
+//! between, it keeps the tools' counters fresh.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
@@ -10,7 +11,8 @@ use dewar_runtime::{Cx, Throws, args, exceptions, method, vm};
 use rustix::thread::futex;
 
 use crate::jni::invocation;
-use crate::management::threads::dump;
+use crate::management::thread_dump;
+use crate::tools::{self, attach};
 
 /// What the JDK passes for "the handler that calls Java", beside `SIG_DFL` and `SIG_IGN`.
 const JAVA_HANDLER: usize = 2;
@@ -75,15 +77,23 @@ pub fn start_dispatcher() {
 pub fn dispatch() -> ! {
     let mut thread = None;
     let mut seen = 0u32;
+    let mut period = futex::Timespec::try_from(tools::PERIOD).ok();
     loop {
         while ARRIVALS.load(SeqCst) == seen {
-            let _ = futex::wait(&ARRIVALS, futex::Flags::PRIVATE, seen, None);
+            if futex::wait(&ARRIVALS, futex::Flags::PRIVATE, seen, period.as_ref()) == Err(rustix::io::Errno::TIMEDOUT)
+            {
+                period = period.filter(|_| tools::tick());
+            }
         }
         seen = seen.wrapping_add(1);
         invocation::await_creation();
-        thread = thread.or_else(|| invocation::attach(Some(b"Signal Dispatcher"), std::ptr::null(), true));
         let signal =
             PENDING.iter().position(|count| count.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)).is_ok());
+        if signal == Some(libc::SIGQUIT as usize) && attach::is_requested() {
+            attach::listen();
+            continue;
+        }
+        thread = thread.or_else(|| invocation::attach(Some(b"Signal Dispatcher"), std::ptr::null(), true));
         let Some((thread, signal)) = thread.zip(signal) else { continue };
         thread.enter(|cx| {
             if let Some(exception) = deliver(cx, signal as c_int).err().and_then(|_| cx.take_exception()) {
@@ -96,7 +106,7 @@ pub fn dispatch() -> ! {
 
 fn deliver(cx: &mut Cx, signal: c_int) -> Throws<()> {
     if signal == libc::SIGQUIT {
-        let text = dump(cx);
+        let text = thread_dump::text(cx, false);
         super::print(format_args!("{text}"));
         crate::jvmti::dump_requested(cx);
         return Ok(());

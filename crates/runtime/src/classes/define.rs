@@ -106,6 +106,7 @@ pub fn define(cx: &mut Cx, definition: Definition) -> Throws<&'static Class> {
 }
 
 fn define_from(cx: &mut Cx, definition: Definition, base: Option<&[u8]>) -> Throws<&'static Class> {
+    let _timer = crate::statistics::Defining::start();
     let cx = &mut cx.scope();
     let (index, digest) =
         parse(&definition).map_err(|error| throw!(cx, error.kind.class_name(), "{}", error.message))?;

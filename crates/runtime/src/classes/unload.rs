@@ -178,6 +178,8 @@ impl Doubtful {
     }
 
     fn forget_classes(&self, dead: &Condemned) {
+        let freed = self.loaders.iter().map(|loader| loader.arena.size() as u64).sum();
+        crate::statistics::UNLOADED_BYTES.fetch_add(freed, Relaxed);
         let mut purged = FxHashSet::default();
         for class in self.loaders.iter().flat_map(|loader| loader.classes()) {
             for supertype in class.superclass().into_iter().chain(class.interfaces()) {

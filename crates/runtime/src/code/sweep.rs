@@ -15,6 +15,11 @@ use crate::{Cx, Thread};
 /// Oldest first.
 pub(super) static ALL: Mutex<Vec<&'static Installed>> = Mutex::new(Vec::new());
 
+/// All code, which lasts until the next safepoint.
+pub fn all(_: &Cx) -> Vec<&'static Installed> {
+    ALL.lock().clone()
+}
+
 /// All code, by what is to become of it.
 #[derive(Default)]
 pub(crate) struct Census {

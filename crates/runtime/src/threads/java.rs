@@ -62,6 +62,7 @@ pub(crate) fn swap_status(cx: &Cx, thread: &Thread, new: Status) -> Status {
     cx.load(&thread.object).map_or(Status::RUNNABLE, |object| {
         let old = status(cx, object);
         set_status(cx, object, new);
+        thread.waits.count(old, new);
         old
     })
 }

@@ -71,6 +71,7 @@ pub struct Thread {
     pub(crate) is_checking_package: Cell<bool>,
     random: Cell<u64>,
     pub watch: crate::agents::Watch,
+    pub waits: crate::statistics::Waits,
 }
 
 const _: () = assert!(std::mem::offset_of!(Thread, object) == dewar_layout::thread::CARRIER_OFFSET);
@@ -116,9 +117,11 @@ impl Thread {
 
     /// Makes this record, which is registered, the calling thread's.
     pub fn bind(&'static self) {
+        self.waits.reset();
         self.stack.set(stack_bounds());
         self.os_id.store(rustix::thread::gettid().as_raw_nonzero().get() as u32, Ordering::Relaxed);
         CURRENT.set(Some(self));
+        crate::sampling::set_current(Some(self));
         // If a stop is under way, `resume` waits for its end, which lowers the limit again.
         self.header.stack_limit.store(self.real_stack_limit(), Ordering::SeqCst);
     }
@@ -134,6 +137,7 @@ impl Thread {
     /// Detaches the calling thread, which is not running and has no frames.
     pub fn detach(&'static self) {
         CURRENT.set(None);
+        crate::sampling::set_current(None);
         self.discard();
     }
 

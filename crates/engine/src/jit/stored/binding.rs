@@ -10,6 +10,7 @@ use dewar_compiler::vm::{Fact, Role};
 use dewar_compiler::{Compilation, MachineCode, OsrEntry, Tier};
 use dewar_runtime::{Class, Cx, Method};
 
+use super::account::{self, Reason};
 use super::hasten::hasten;
 use super::names::{ClassName, Fingerprint, fingerprint};
 use crate::jit::install;
@@ -24,6 +25,17 @@ enum Step {
     Link(ClassName),
     /// The next method's number has gone to this one: the class that declares it, and its place there.
     Method(Fingerprint, u16),
+}
+
+impl Step {
+    /// What it means that the step cannot be taken.
+    fn reason(&self) -> Reason {
+        match self {
+            Self::Check(Fact::Initialised(..)) => Reason::Uninitialised,
+            Self::Check(Fact::FieldAt(..) | Fact::CalleeAt(..)) | Self::Introduce(_) => Reason::Unloaded,
+            _ => Reason::OtherFact,
+        }
+    }
 }
 
 /// What comes first in a stored compilation. The steps follow, and then the [`MachineCode`], sealed if it may hold anything
@@ -160,6 +172,7 @@ impl Plan<'_> {
         for _ in 0..steps {
             let step = Step::deserialize(&mut self.0).map_err(|_| Obstacle::NoRoom)?;
             if !Self::take_step(oracle, &step) {
+                account::refused(oracle.methods.items[0], step.reason(), None);
                 let explained = dewar_runtime::log::CACHE_CODE.is_on().then(|| explain(oracle, &step));
                 return Err(Obstacle::NotYet(explained.unwrap_or_default()));
             }
@@ -168,7 +181,10 @@ impl Plan<'_> {
                 Step::Method(class, index) => {
                     identified += 1;
                     let method = *oracle.methods.items.get(identified).ok_or(Obstacle::NoRoom)?;
-                    (identity(method) == (class, index)).then_some(()).ok_or(Obstacle::Changed(method.class()))?;
+                    if identity(method) != (class, index) {
+                        account::refused(oracle.methods.items[0], Reason::Changed, Some(method.class()));
+                        return Err(Obstacle::Changed(method.class()));
+                    }
                 }
                 _ => {}
             }

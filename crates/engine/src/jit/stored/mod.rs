@@ -4,6 +4,7 @@
 //! which both checks the code and binds its classes, methods and objects. Early in a run some facts are not true yet, so
 //! each entry point keeps a few versions, and a method that is kept waiting looks again as it gets hotter.
 
+pub mod account;
 mod binding;
 mod finish;
 mod hasten;
