@@ -17,6 +17,8 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use dewar_layout::code_info::CodeInfo;
 pub use ir::Symbol;
 pub use parse::Inlined;
+use parse::Parsed;
+pub use parse::Terms;
 use vm::{Fact, Facts, Vm};
 
 /// As HotSpot numbers them.
@@ -31,15 +33,23 @@ pub enum Tier {
     Optimised,
 }
 
-/// What the processor offers beyond x86-64-v2.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Cpu {
+/// What the code is for: the processor's features beyond x86-64-v2, and the heap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Machine {
     /// BMI1, BMI2 and `lzcnt`.
     pub bmi: bool,
     pub fma: bool,
     pub avx2: bool,
+    /// The foundation, and the BW, DQ and VL parts.
+    pub avx512: bool,
     /// AES-NI and `pclmulqdq`.
     pub aes: bool,
+    /// See [`dewar_layout::space::ref_shift`].
+    pub ref_shift: u32,
+}
+
+impl Machine {
+    pub const BASELINE: Self = Self { bmi: false, fma: false, avx2: false, avx512: false, aes: false, ref_shift: 3 };
 }
 
 /// An entry in the middle of a method, for on-stack replacement. The code takes the address of the interpreter's locals
@@ -55,7 +65,7 @@ pub struct OsrEntry {
 pub struct Request {
     pub tier: Tier,
     pub osr: Option<OsrEntry>,
-    pub cpu: Cpu,
+    pub machine: Machine,
     pub logs_inlining: bool,
     /// Frames keep every local that has a value, every object exists, and every exception passes through the runtime.
     pub is_debuggable: bool,
@@ -72,6 +82,8 @@ pub enum Bailout {
     TooLarge,
     /// It would not verify.
     Malformed,
+    /// The compiler found one of its own invariants broken. Its caller has caught the panic.
+    Fault,
 }
 
 /// A 32-bit field of the code, to which a symbol's `MetaOffset` must be added.
@@ -91,12 +103,14 @@ pub struct MachineCode {
     pub info: CodeInfo,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Compilation {
     pub code: MachineCode,
     /// In the order in which they were learned.
     pub facts: Vec<Fact>,
     pub inlining: Vec<Inlined>,
+    pub uses_avx512: bool,
+    pub terms: Terms,
 }
 
 /// The IR after a pass. It displays as text.
@@ -127,13 +141,42 @@ pub trait Observer {
 /// Compiles [`vm::MethodId::ROOT`].
 pub fn compile(vm: &mut dyn Vm, request: Request, observer: &mut dyn Observer) -> Result<Compilation, Bailout> {
     let mut facts = Facts::new(vm);
-    let (mut graph, inlining) = parse::parse(&mut facts, request)?;
+    let mut parsed = parse::parse(&mut facts, request, Terms::FIRST)?;
+    if let Some(terms) = parsed.better_terms.filter(|_| !observer.skips("budget")) {
+        facts.start_over();
+        parsed = parse::parse(&mut facts, request, terms)?;
+    }
+    finish(facts, parsed, request, observer)
+}
+
+/// Repeats a compilation with its answers, hints included, on the bytecode that `vm` has. If the facts are all that the code
+/// depends on, the result is the same.
+pub fn replay(
+    vm: &mut dyn Vm,
+    request: Request,
+    facts: &[Fact],
+    terms: Terms,
+    observer: &mut dyn Observer,
+) -> Result<Compilation, Bailout> {
+    let mut facts = Facts::knowing(vm, facts);
+    let parsed = parse::parse(&mut facts, request, terms)?;
+    finish(facts, parsed, request, observer)
+}
+
+fn finish(
+    mut facts: Facts,
+    parsed: Parsed,
+    request: Request,
+    observer: &mut dyn Observer,
+) -> Result<Compilation, Bailout> {
+    let Parsed { mut graph, inlining, terms, .. } = parsed;
     observer.inspect(Stage { pass: "parse", graph: &graph });
     passes::run(
         &mut graph,
-        &mut passes::Context { facts: &mut facts, cpu: request.cpu, keeps_objects: request.is_debuggable },
+        &mut passes::Context { facts: &mut facts, machine: request.machine, keeps_objects: request.is_debuggable },
         request.tier,
         observer,
     );
-    Ok(Compilation { code: x64::emit(graph, request.cpu)?, facts: facts.list, inlining })
+    let uses_avx512 = graph.vector_loops.iter().any(|it| it.bytes == 64);
+    Ok(Compilation { code: x64::emit(graph, request.machine)?, facts: facts.list, inlining, uses_avx512, terms })
 }

@@ -148,6 +148,8 @@ macro_rules! questions {
             /// A method's declaration and bytecode. They follow from the bytes of its class, which are part of that
             /// class's identity.
             fn body(&mut self, method: MethodId) -> Method<'a>;
+            /// No earlier answer will be used, so their numbers are free again.
+            fn start_over(&mut self) {}
             $($(#[$doc])* fn $name(&mut self, $($arg: $type),*) -> $answer;)*
         }
 
@@ -167,6 +169,12 @@ macro_rules! questions {
             pub fn role(&self) -> Role {
                 match self {
                     $(Self::$fact(_, answer) => if answer.is_positive() { $role } else { Role::Hint },)*
+                }
+            }
+
+            fn question(&self) -> Question {
+                match *self {
+                    $(Self::$fact(($($arg,)*), _) => Question::$fact($($arg),*),)*
                 }
             }
 
@@ -268,6 +276,16 @@ pub(crate) struct Facts<'v, 'a> {
 impl<'v, 'a> Facts<'v, 'a> {
     pub fn new(vm: &'v mut dyn Vm<'a>) -> Self {
         Self { vm, asked: FxHashMap::with_capacity_and_hasher(64, Default::default()), list: Vec::with_capacity(64) }
+    }
+
+    pub fn knowing(vm: &'v mut dyn Vm<'a>, facts: &[Fact]) -> Self {
+        Self { vm, asked: facts.iter().map(Fact::question).zip(0..).collect(), list: facts.to_vec() }
+    }
+
+    pub fn start_over(&mut self) {
+        self.vm.start_over();
+        self.asked.clear();
+        self.list.clear();
     }
 
     pub fn body(&mut self, method: MethodId) -> Method<'a> {

@@ -3,7 +3,7 @@
 
 mod support;
 
-use dewar_compiler::{Compilation, Cpu, Observer, Request, Stage, Tier, compile};
+use dewar_compiler::{Compilation, Machine, Observer, Request, Stage, Tier, compile};
 use dewar_layout::code_info::{Reason, SiteKind};
 use support::FakeVm;
 
@@ -24,11 +24,11 @@ impl Observer for Recorder {
 }
 
 fn optimise(vm: &mut FakeVm, skipped: &'static str) -> (String, Compilation) {
-    let cpu = Cpu { avx2: true, ..Cpu::default() };
+    let machine = Machine { avx2: true, ..Machine::BASELINE };
     let mut recorder = Recorder { skipped, text: String::new() };
     let compilation = compile(
         vm,
-        Request { tier: Tier::Optimised, osr: None, cpu, logs_inlining: false, is_debuggable: false },
+        Request { tier: Tier::Optimised, osr: None, machine, logs_inlining: false, is_debuggable: false },
         &mut recorder,
     );
     (recorder.text, compilation.expect("samples compile"))
@@ -81,6 +81,47 @@ fn escape_removes_local_objects_and_their_monitors() {
     assert_eq!(effect("escape", "local", str::to_owned, "MonitorEnter"), [1, 0]);
     assert_eq!(effect("escape", "localArray", str::to_owned, "= NewArray"), [1, 0]);
     assert_eq!(effect("escape", "escapes", str::to_owned, "= New"), [1, 1]);
+}
+
+/// The blocks that run as often as the entry.
+fn always(ir: &str) -> String {
+    ir.split("\nb").filter(|block| block.contains(" x1.0")).collect()
+}
+
+#[test]
+fn sink_allocates_an_object_only_where_it_escapes() {
+    assert_eq!(effect("sink", "escapesSometimes", always, "= New"), [1, 0]);
+    assert_eq!(effect("sink", "escapesSometimes", str::to_owned, "= New"), [1, 1]);
+    assert_eq!(effect("sink", "isUsedAfterEscaping", always, "= New"), [1, 1]);
+}
+
+#[test]
+fn merge_removes_objects_that_meet_unless_one_has_two_names() {
+    assert_eq!(effect("merge", "either", str::to_owned, "= New"), [2, 0]);
+    assert_eq!(effect("merge", "accumulates", str::to_owned, "= New"), [2, 0]);
+    assert_eq!(effect("merge", "aliases", str::to_owned, "= New"), [2, 2]);
+}
+
+#[test]
+fn types_removes_the_null_check_of_what_a_loop_allocates() {
+    assert_eq!(effect("types", "accumulates", in_loops, "Guard(Null)"), [1, 0]);
+}
+
+#[test]
+fn coarsen_joins_only_the_same_monitor() {
+    assert_eq!(effect("coarsen", "locksTwice", str::to_owned, "MonitorEnter"), [3, 2]);
+}
+
+#[test]
+fn flatten_removes_a_short_loop_and_so_its_array() {
+    assert_eq!(effect("flatten", "fewTrips", str::to_owned, "= NewArray"), [1, 0]);
+    assert_eq!(effect("flatten", "manyTrips", in_loops, "Branch"), [1, 1]);
+}
+
+#[test]
+fn unswitch_takes_an_invariant_branch_out_of_a_loop() {
+    assert_eq!(effect("unswitch", "switches", always, "Branch"), [0, 1]);
+    assert_eq!(effect("unswitch", "changing", always, "Branch"), [0, 0]);
 }
 
 #[test]

@@ -28,6 +28,8 @@ const fn global(offset: usize) -> i32 {
 std::arch::global_asm!(
     include_str!(concat!(env!("OUT_DIR"), "/machine.s")),
     base = const space::BASE,
+    ref_shift = sym space::REF_SHIFT,
+    ref_unit = sym space::REF_UNIT,
     cards = const space::CARDS.start.0,
     card_shift = const space::CARD_SHIFT,
     card_dirty = const space::CARD_DIRTY,

@@ -26,7 +26,7 @@ const LOW_THRESHOLDS: [&str; 4] = [
     "-XX:Tier4BackEdgeThreshold=1500",
 ];
 
-pub static MODES: [Mode; 8] = [
+pub static MODES: [Mode; 10] = [
     Mode { name: "interpreted", flags: &["-Xint"], warm_ups: 0 },
     Mode { name: "quick", flags: &["-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:+VerifyIR"], warm_ups: 0 },
     Mode { name: "tiered", flags: &["-Xbatch", "-XX:+VerifyIR"], warm_ups: 0 },
@@ -34,6 +34,8 @@ pub static MODES: [Mode; 8] = [
     Mode { name: "unprofiled", flags: &["-Xcomp", "-XX:-TieredCompilation", "-XX:+VerifyIR"], warm_ups: 0 },
     Mode { name: "deoptimising", flags: &["-Xbatch", "-XX:DeoptimizeEvery=37"], warm_ups: 0 },
     Mode { name: "collecting", flags: &["-Xbatch", "-XX:CollectEvery=499"], warm_ups: 0 },
+    Mode { name: "audited", flags: &["-Xbatch", "-XX:+VerifyStoredCode"], warm_ups: 1 },
+    Mode { name: "sse", flags: &["-Xbatch", "-XX:UseAVX=0", "-Xmx40g"], warm_ups: 0 },
     Mode { name: "stored", flags: &["-Xbatch"], warm_ups: 1 },
 ];
 

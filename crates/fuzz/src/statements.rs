@@ -28,6 +28,29 @@ pub(crate) const ALL: &[Choice] = &[
     ),
     (1, "{ Object[] cell = {<o>, <b>}; if (<z>) cell[0] = <s>; o0 = cell[«0¦1¦<i> & 1»]; }"),
     (1, "{ Integer boxed = <i>; for (int v = 0; v < 3; v++) boxed += v; i3 = boxed; }"),
+    (
+        2,
+        "{ Integer boxed = <i> «% 200¦»; <B> if (in.rare) i2 += boxed == Integer.valueOf(boxed & 127) ? 1 : 2; i3 += boxed; }",
+    ),
+    (
+        4,
+        "{ Box u<e> = new Box(<i>, <l>); <B> u<e>.«i += <i>¦next = new Box(i1, l1)¦l ^= <l>»; if (<z>) { <B> «escaped¦b0¦b1» = u<e>; u<e>.i++; <B> } else i1 += u<e>.i; }",
+    ),
+    (
+        3,
+        "{ Box u<e> = <z> ? new Box(<i>, l0) : new Box(i2, <l>); <B> «l1 += u<e>.l¦u<e>.i++¦if (in.rare) escaped = u<e>»; i1 += u<e>.i; }",
+    ),
+    (
+        3,
+        "{ Box u<e> = new Box(i1, l1), w<e> = «u<e>¦new Box(i2, l0)»; for (<k> = 0; <k> < <n>; <k>++) \
+         { «¦if (<z>)» u<e> = new Box(u<e>.i + <i>, w<e>.l ^ <l>); «¦w<e>.i++;¦Box t = u<e>; u<e> = w<e>; w<e> = t;» <L> } \
+         i1 += u<e>.i + 3 * w<e>.i; }",
+    ),
+    (
+        1,
+        "{ int[] t = new int[4]; for (int v = 0; v < 4; v++) t[v] = <i> + v; for (int v = 3; v >= 0; v--) i1 = i1 * 5 + t[v]; }",
+    ),
+    (1, "synchronized (b1) { i1 += b1.i; } synchronized (b1) <B>"),
     // Branches
     (10, "if (<z>) <B>"),
     (6, "if (<z>) <B> else <B>"),
@@ -44,6 +67,17 @@ pub(crate) const ALL: &[Choice] = &[
     (1, "for (long w<k> = 0; w<k> < <n>; w<k>++) { <k> = (int) w<k>; <L> }"),
     (1, "for (int w<k> = Integer.MAX_VALUE - (in.n & 7); w<k> > 0; w<k> += «1¦2») { <k> = w<k> & 7; i3 += w<k>; <L> }"),
     (1, "for (int w<k> : new int[] {<i>, <i>}) { i3 += w<k>; <L> }"),
+    (2, "for (<k> = «0¦2¦-1»; <k> «<¦<=» «0¦3¦5»; <k>«++¦ += 2») <L>"),
+    (2, "for (int v = 0; v < in.m; v++) { if («z0¦in.z¦i0 < 3¦b0 == null») a0[v] += <i>; else i1 += a1[v]; }"),
+    (
+        2,
+        "for (int v = «Integer.MAX_VALUE - 99¦Integer.MIN_VALUE¦0», end = v + «in.m¦in.m * 2¦(in.n & 1)»; v «<¦<=» end; v«++¦ += 3») \
+         i1 = i1 * 3 + v;",
+    ),
+    (
+        1,
+        "for (int v = «Integer.MAX_VALUE¦Integer.MIN_VALUE + 99¦70», end = v - in.m * 2; v «>¦>=» end; v--) i2 = i2 * 3 ^ v;",
+    ),
     // Loops over whole arrays, of the kinds that are unrolled and vectorised
     (
         3,

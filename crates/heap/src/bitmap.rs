@@ -1,4 +1,4 @@
-//! One bit for each 8 bytes of the heap. It is all clear between collections.
+//! One bit for each reference unit of the heap. It is all clear between collections.
 
 use std::io;
 use std::ops::Range;
@@ -51,7 +51,7 @@ impl Bitmap {
         prefetch_address(self.0.as_ptr() as usize + Self::position(object).0 * size_of::<u64>());
     }
 
-    /// Sets the bits of `size` bytes, at least 8, and tells whether they were clear. Only if `SHARED` may other threads
+    /// Sets the bits of `size` bytes, which is not 0, and tells whether they were clear. Only if `SHARED` may other threads
     /// set bits meanwhile.
     #[inline(always)]
     pub fn set_all<const SHARED: bool>(&self, address: usize, size: usize) -> bool {

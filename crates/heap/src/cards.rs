@@ -8,24 +8,27 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 
 use dewar_layout::Ref;
-use dewar_layout::space::{BASE, CARD_DIRTY, CARD_SHIFT, CARDS, REF_SHIFT};
+use dewar_layout::space::{BASE, CARD_DIRTY, CARD_SHIFT, CARDS, ref_shift};
 
 use crate::mapping::{Mapping, PAGE, Table};
 
-const CARD_SIZE: usize = 1 << (CARD_SHIFT + REF_SHIFT);
-
 /// Runs of dirty cards are cut at this many bytes, so that workers can share them.
-const LONGEST_RUN: usize = 4 * CARD_SIZE;
+const LONGEST_RUN: usize = 2048;
+
+#[inline(always)]
+fn card_size() -> usize {
+    1 << (CARD_SHIFT + ref_shift())
+}
 
 #[inline(always)]
 fn card_of(address: usize) -> usize {
-    (address - BASE) / CARD_SIZE
+    (address - BASE) >> (CARD_SHIFT + ref_shift())
 }
 
 /// The first card that starts at `address` or after it.
 #[inline(always)]
 fn card_from(address: usize) -> usize {
-    card_of(address + CARD_SIZE - 1)
+    card_of(address + card_size() - 1)
 }
 
 /// The write barrier: call it after storing a reference at `address`.
@@ -47,7 +50,7 @@ pub unsafe fn mark_cards(addresses: Range<usize>) {
     if !addresses.is_empty() {
         for card in card_of(addresses.start)..card_from(addresses.end) {
             // SAFETY: the caller's promise.
-            unsafe { mark_card(BASE + card * CARD_SIZE) };
+            unsafe { mark_card(BASE + card * card_size()) };
         }
     }
 }
@@ -81,8 +84,8 @@ impl Cards {
                 continue;
             }
             for index in (0..GROUP).filter(|&index| group[index] != 0) {
-                let start = BASE + (first + number * GROUP + index) * CARD_SIZE;
-                let end = space.end.min(start + CARD_SIZE);
+                let start = BASE + (first + number * GROUP + index) * card_size();
+                let end = space.end.min(start + card_size());
                 match dirty.last_mut() {
                     Some(last) if last.end == start && last.len() < LONGEST_RUN => last.end = end,
                     _ => dirty.push(start..end),
@@ -108,8 +111,8 @@ impl ObjectStarts {
 
     /// The size, in whole pages, of an image with room for its entries after this many bytes.
     pub fn size_with_table(bytes: usize) -> usize {
-        let entries_per_card = CARD_SIZE / size_of::<u32>();
-        (bytes + bytes.div_ceil(entries_per_card - 1)).next_multiple_of(PAGE)
+        let entries_per_card = card_size() / size_of::<u32>();
+        (bytes + bytes.div_ceil(entries_per_card - 1)).next_multiple_of(PAGE.max(card_size()))
     }
 
     /// The entries of an image, here and at its end.
@@ -117,7 +120,7 @@ impl ObjectStarts {
     /// # Safety
     /// The image is mapped, and ends in a gap with room for them.
     unsafe fn entries(&self, image: Range<usize>) -> impl Iterator<Item = (&AtomicU32, &AtomicU32)> {
-        let own = &self.table[card_of(image.start)..][..image.len() / CARD_SIZE];
+        let own = &self.table[card_of(image.start)..][..image.len() / card_size()];
         // SAFETY: the caller's promise.
         own.iter().zip(unsafe { std::slice::from_raw_parts((image.end - size_of_val(own)) as *const _, own.len()) })
     }

@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 
 use dewar_layout::Ref;
-use dewar_layout::space::REF_SHIFT;
+use dewar_layout::space::ref_shift;
 
 use crate::Roots;
 use crate::bitmap::Bitmap;
@@ -129,7 +129,7 @@ impl Compactor {
     fn end_of_dense(&self, first_gap: usize, stretches: &[Stretch], old: Range<usize>) -> usize {
         let (mut dead, mut end) = (0, first_gap);
         for Stretch { addresses, .. } in stretches.iter().take_while(|stretch| stretch.addresses.end <= old.end) {
-            dead += addresses.len() - (self.marks.live.count(addresses) << REF_SHIFT);
+            dead += addresses.len() - (self.marks.live.count(addresses) << ref_shift());
             if dead * DENSE <= addresses.end - old.start {
                 end = end.max(addresses.end);
             } else if dead * DENSE > old.len() {

@@ -5,8 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use dewar_layout::Ref;
-use dewar_layout::object::ALIGNMENT;
-use dewar_layout::space::REF_SHIFT;
+use dewar_layout::space::{ref_shift, ref_unit};
 use dewar_layout::thread::Tlab;
 
 use crate::buffer::with_waste;
@@ -101,9 +100,9 @@ impl Heap {
     /// it may be old, so even the first stores need the write barrier.
     #[inline]
     pub fn allocate(&self, tlab: &Tlab, bytes: usize) -> Option<Ref> {
-        debug_assert!(bytes > 0 && bytes.is_multiple_of(ALIGNMENT as usize));
+        debug_assert!(bytes > 0 && bytes.is_multiple_of(ref_unit()));
         let top = tlab.top.get();
-        let next = top + (bytes >> REF_SHIFT) as u64;
+        let next = top + (bytes >> ref_shift()) as u64;
         if next <= tlab.end.get() {
             tlab.top.set(next);
             return Some(Ref(top as u32));
@@ -120,7 +119,7 @@ impl Heap {
             return claimed.map(|(address, dirty)| unsafe { zeroed(address, dirty) });
         }
         // A buffer with much room left is kept, and the object goes beside it.
-        let left = (tlab.end.get() - tlab.top.get()) << REF_SHIFT;
+        let left = (tlab.end.get() - tlab.top.get()) << ref_shift();
         if bytes > BUFFER / 2 || left as usize > BUFFER / 32 {
             return self.claim_eden(bytes, bytes).map(|(object, _)| object).inspect(|_| note_taken(bytes));
         }
@@ -132,7 +131,7 @@ impl Heap {
             tlab.top.set(start);
         }
         note_taken(size);
-        tlab.end.set(start + (size >> REF_SHIFT) as u64);
+        tlab.end.set(start + (size >> ref_shift()) as u64);
         self.allocate(tlab, bytes)
     }
 

@@ -30,7 +30,7 @@ mod verify;
 
 use std::time::Duration;
 
-use dewar_layout::space::{BASE, NULL_GUARD};
+use dewar_layout::space::{BASE, NULL_GUARD, REF_SHIFTS};
 use dewar_layout::{MetaOffset, Ref, RefSlot};
 
 pub use cards::{mark_card, mark_cards};
@@ -40,8 +40,18 @@ pub use object::object_size;
 /// The smallest maximum size of a heap.
 pub const MIN_SIZE: usize = 2 << 20;
 
-/// The largest maximum size: what 32-bit references reach, less room for the young generation.
-pub const MAX_SIZE: usize = 31 << 30;
+/// The largest maximum size.
+pub const MAX_SIZE: usize = largest_size(*REF_SHIFTS.end());
+
+/// What 32-bit references reach with this shift, less room for the young generation.
+pub const fn largest_size(ref_shift: u32) -> usize {
+    (1 << (u32::BITS + ref_shift)) / 32 * 31
+}
+
+/// The least shift of references that reaches a heap of this size.
+pub fn ref_shift_for(max: usize) -> Option<u32> {
+    REF_SHIFTS.into_iter().find(|&shift| max <= largest_size(shift))
+}
 
 /// Where the old generation, and so an image, starts.
 pub const IMAGE_START: usize = BASE + NULL_GUARD;

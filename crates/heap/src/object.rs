@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use dewar_layout::class::{Shape, ShapeKind};
-use dewar_layout::object::{ALIGNMENT, ARRAY_LENGTH_OFFSET, CLASS_OFFSET, mirror};
-use dewar_layout::space::REF_SHIFT;
+use dewar_layout::object::{ARRAY_LENGTH_OFFSET, CLASS_OFFSET, mirror, padded};
+use dewar_layout::space::ref_shift;
 use dewar_layout::{MetaOffset, Ref};
 
 const SLOT_SIZE: usize = size_of::<Ref>();
@@ -39,13 +39,13 @@ pub fn prefetch_address(address: usize) {
 }
 
 /// Makes unused memory between objects something that a walk can step over: a header with class 0, and in place of the
-/// mark the number of words that follow it. Zeroed memory is therefore a row of gaps.
+/// mark the number of reference units that follow it. Zeroed memory is therefore a row of gaps.
 ///
 /// # Safety
 /// The caller must own the range, which must not be empty.
 pub unsafe fn make_gap(range: Range<usize>) {
     // SAFETY: the caller's promise.
-    unsafe { *(range.start as *mut [u32; 2]) = [0, (range.len() >> REF_SHIFT) as u32 - 1] };
+    unsafe { *(range.start as *mut [u32; 2]) = [0, (range.len() >> ref_shift()) as u32 - 1] };
 }
 
 /// The size of the gap at `address`, if it is one.
@@ -56,7 +56,7 @@ pub unsafe fn make_gap(range: Range<usize>) {
 pub unsafe fn gap_at(address: usize) -> Option<usize> {
     // SAFETY: the caller's promise.
     let [class, words] = unsafe { *(address as *const [u32; 2]) };
-    (class == 0).then_some((words as usize + 1) << REF_SHIFT)
+    (class == 0).then_some((words as usize + 1) << ref_shift())
 }
 
 /// A reference field or element of an [`Object`].
@@ -197,8 +197,7 @@ impl Object {
         }
         match self.kind() {
             ShapeKind::PrimitiveArray | ShapeKind::ReferenceArray => {
-                let unpadded = fixed + (self.word(ARRAY_LENGTH_OFFSET) << self.shape.element_shift);
-                (unpadded + ALIGNMENT as usize - 1) & !(ALIGNMENT as usize - 1)
+                padded(fixed + (self.word(ARRAY_LENGTH_OFFSET) << self.shape.element_shift))
             }
             ShapeKind::Mirror => self.word(mirror::SIZE_OFFSET),
             _ => fixed,

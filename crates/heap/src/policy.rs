@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::mapping::PAGE;
 use crate::scavenge::{AGES, Census};
 use crate::spaces::room_for_young;
-use crate::{Config, MAX_SIZE, MIN_SIZE};
+use crate::{Config, MIN_SIZE, largest_size};
 
 const MB: usize = 1 << 20;
 
@@ -75,8 +75,9 @@ impl Policy {
         if max < MIN_SIZE {
             return Err("Too small maximum heap".into());
         }
-        if max > MAX_SIZE {
-            return Err(format!("Too large maximum heap: the limit is {} GB", MAX_SIZE >> 30));
+        let limit = largest_size(dewar_layout::space::ref_shift());
+        if max > limit {
+            return Err(format!("Too large maximum heap: the limit is {} GB", limit >> 30));
         }
         if config.initial > max {
             return Err("Initial heap size set to a larger value than the maximum heap size".into());

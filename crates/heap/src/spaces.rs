@@ -5,7 +5,7 @@
 use std::io;
 use std::ops::Range;
 
-use dewar_layout::space::{BASE, NULL_GUARD, REF_SHIFT};
+use dewar_layout::space::{BASE, NULL_GUARD, ref_shift};
 
 use crate::IMAGE_START;
 use crate::cards::{Cards, ObjectStarts};
@@ -18,7 +18,7 @@ pub const COPY_BLOCK: usize = 32;
 /// The addresses that a young generation may reserve beside an old one of size `max`.
 pub fn room_for_young(max: usize) -> usize {
     // Each of the four spaces is padded by up to two huge pages.
-    (1 << (u32::BITS + REF_SHIFT)) - NULL_GUARD - max - 9 * HUGE_PAGE
+    (1 << (u32::BITS + ref_shift())) - NULL_GUARD - max - 9 * HUGE_PAGE
 }
 
 #[derive(Clone, Debug)]

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use dewar_layout::class::ShapeKind;
-use dewar_layout::object::{ALIGNMENT, HEADER_SIZE};
+use dewar_layout::object::HEADER_SIZE;
 use dewar_layout::space::METADATA;
+use dewar_layout::space::ref_unit;
 use dewar_layout::{MetaOffset, Ref, RefSlot};
 
 use crate::Roots;
@@ -29,10 +30,10 @@ pub unsafe fn verify(when: &str, spaces: &mut Spaces, objects: &mut Bitmap, refe
         let (address, size) = (object.address(), object.size());
         let fits = |space: &Range<usize>| space.contains(&address) && address + size <= space.end;
         assert!(
-            size >= HEADER_SIZE as usize && size.is_multiple_of(ALIGNMENT as usize) && occupied.iter().any(fits),
+            size >= HEADER_SIZE as usize && size.is_multiple_of(ref_unit()) && occupied.iter().any(fits),
             "heap {when}: the object at {address:#x} has size {size}"
         );
-        objects.set_all::<false>(address, ALIGNMENT as usize);
+        objects.set_all::<false>(address, ref_unit());
         if address < young_start {
             let covering = spaces.starts.covering(address + size - 1);
             // SAFETY: the address is in the old generation, and only its first word is read.

@@ -47,6 +47,7 @@ pub fn create(options: VmOptions, home: Home) -> Result<&'static Thread, String>
     let source = BootSource::open(&home, &options.patches, &options.boot_class_path_append)?;
     let libjava = Library::open(&home.library("java"))?;
     log::open(&options)?;
+    dewar_heap::ref_shift_for(options.flags.max_heap_size).into_iter().for_each(dewar_layout::space::set_ref_shift);
     let layer = home.overlay().filter(|_| !image::is_making()).map(|(overlay, warning)| {
         warning.inspect(|warning| eprintln!("Dewar warning: {warning}"));
         overlay.layer()

@@ -123,6 +123,8 @@ pub enum Location {
 pub struct VirtualObject {
     pub class: u16,
     pub length: Option<u32>,
+    /// Whether it is what its class's `valueOf` gives for its only field.
+    pub is_box: bool,
     pub fields: Vec<VirtualField>,
 }
 
@@ -257,6 +259,7 @@ impl CodeInfo {
         let objects = reader.list(|it| VirtualObject {
             class: it.number() as u16,
             length: it.number().checked_sub(1),
+            is_box: it.number() != 0,
             fields: it.list(|it| VirtualField { offset: it.number(), size: it.number(), value: it.location() }),
         });
         let frames = self.positions(site.position).map(|position| FrameInfo {

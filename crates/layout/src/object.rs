@@ -8,7 +8,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::space::{BASE, REF_SHIFT};
+use crate::space::{BASE, ref_shift, ref_unit};
 
 /// A compressed reference; 0 is null. References have this form everywhere: in the heap, in frames and in registers
 /// (zero-extended).
@@ -25,13 +25,13 @@ impl Ref {
     }
 
     #[inline]
-    pub const fn address(self) -> usize {
-        BASE + ((self.0 as usize) << REF_SHIFT)
+    pub fn address(self) -> usize {
+        BASE + self.0 as usize * ref_unit()
     }
 
     #[inline]
-    pub const fn of_address(address: usize) -> Self {
-        Self(((address - BASE) >> REF_SHIFT) as u32)
+    pub fn of_address(address: usize) -> Self {
+        Self(((address - BASE) >> ref_shift()) as u32)
     }
 }
 
@@ -62,8 +62,12 @@ pub const MARK_OFFSET: u32 = 4;
 pub const HEADER_SIZE: u32 = 8;
 pub const ARRAY_LENGTH_OFFSET: u32 = 8;
 
-/// Objects start and end on multiples of this.
-pub const ALIGNMENT: u32 = 1 << REF_SHIFT;
+/// The room that an object of this many bytes takes.
+#[inline(always)]
+pub fn padded(bytes: usize) -> usize {
+    let mask = ref_unit() - 1;
+    (bytes + mask) & !mask
+}
 
 /// The mark word. A new object's is 0.
 pub mod mark {
@@ -87,8 +91,8 @@ pub const fn array_base(element_shift: u32) -> u32 {
 
 /// The size in bytes of an array, header and padding included.
 #[inline]
-pub const fn array_size(element_shift: u32, length: u32) -> usize {
-    (array_base(element_shift) as usize + ((length as usize) << element_shift)).next_multiple_of(ALIGNMENT as usize)
+pub fn array_size(element_shift: u32, length: u32) -> usize {
+    padded(array_base(element_shift) as usize + ((length as usize) << element_shift))
 }
 
 /// `java.lang.Class` objects carry their class's static fields. The VM puts these fields first in each of them.

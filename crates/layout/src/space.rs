@@ -4,18 +4,43 @@
 //! addressing mode away. Stored data names other data by its distance from the base, so it can be written to disk and
 //! mapped again.
 
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+
 const MB: usize = 1 << 20;
 
 /// Where the heap starts. Linux puts nothing of its own near this address.
 pub const BASE: usize = 0x2000_0000_0000;
 
-/// A reference is the object's distance from [`BASE`] in units of `1 << REF_SHIFT` bytes.
-pub const REF_SHIFT: u32 = 3;
+/// The values of [`ref_shift`]. The least is what an addressing mode can scale by, and only a heap that needs more gets more.
+pub const REF_SHIFTS: std::ops::RangeInclusive<u32> = 3..=9;
+
+/// For generated code. Rust calls [`ref_shift`] and [`ref_unit`].
+pub static REF_SHIFT: AtomicU32 = AtomicU32::new(*REF_SHIFTS.start());
+pub static REF_UNIT: AtomicUsize = AtomicUsize::new(1 << *REF_SHIFTS.start());
+
+/// The logarithm of [`ref_unit`].
+#[inline(always)]
+pub fn ref_shift() -> u32 {
+    REF_SHIFT.load(Relaxed)
+}
+
+/// A reference is the object's distance from [`BASE`] in units of this many bytes. Objects start and end on its multiples.
+#[inline(always)]
+pub fn ref_unit() -> usize {
+    REF_UNIT.load(Relaxed)
+}
+
+/// Must precede the first class and the first object.
+pub fn set_ref_shift(shift: u32) {
+    assert!(REF_SHIFTS.contains(&shift));
+    REF_SHIFT.store(shift, Relaxed);
+    REF_UNIT.store(1 << shift, Relaxed);
+}
 
 /// The start of the heap is never mapped, so an access through null at a smaller offset faults.
 pub const NULL_GUARD: usize = 2 * MB;
 
-/// A card covers `1 << CARD_SHIFT` reference units: 512 bytes.
+/// A card covers `1 << CARD_SHIFT` reference units, which is usually 512 bytes.
 pub const CARD_SHIFT: u32 = 6;
 
 /// What the write barrier stores in a card. Fresh pages are zero, and so clean.

@@ -19,7 +19,7 @@ pub struct Tlab {
 impl Tlab {
     /// The bytes of the thread's objects so far.
     pub fn allocated(&self) -> u64 {
-        self.taken.get() - ((self.end.get() - self.top.get()) << crate::space::REF_SHIFT)
+        self.taken.get() - ((self.end.get() - self.top.get()) << crate::space::ref_shift())
     }
 }
 

@@ -138,7 +138,7 @@ flags! {
     UseOnStackReplacement use_on_stack_replacement: bool = true, "Move a running loop into compiled code.";
     OmitStackTraceInFastThrow omit_stack_trace_in_fast_throw: bool = true, "An implicit exception that optimised code keeps throwing has no message or trace.";
     ReservedCodeCacheSize reserved_code_cache_size: usize = 240 << 20, in 256 << 10.., "The most compiled code; at most 256 MB. When it is reached, the oldest code makes room.";
-    UseAVX use_avx: usize = 2, "The vector instructions that compiled code may use, if the processor has them: 0 for SSE4.2 alone, 1 for AVX, 2 for AVX2.";
+    UseAVX use_avx: usize = 3, "The vector instructions that compiled code may use, if the processor has them: 0 for SSE4.2 alone, 1 for AVX, 2 for AVX2, 3 for AVX-512.";
     PrintCompilation print_compilation: bool = false, "Print a line for each compilation.";
     PrintInlining print_inlining: bool = false, "Print each decision to inline a call, or not to.";
     CITime ci_time: bool = false, "Print the compiler's totals at exit: time, code, bail-outs and deoptimisations.";
@@ -151,12 +151,16 @@ flags! {
     SkipPasses skip_passes: String = String::new(), "The compiler's passes to leave out, separated by commas.";
     CompileOnlyMethods compile_only_methods: MethodFilter = MethodFilter::default(), "The methods that may be compiled, written as for TraceMethods. The default is all. CompileCommand=compileonly adds one.";
     CompileLimit compile_limit: usize = 0, "Make no more than this many compilations, to bisect a fault; 0 for no limit.";
+    FailCompilation fail_compilation: usize = 0, "Make the compiler fail in the compilation with this number, to test that the program goes on.";
     DeoptimizeEvery deoptimize_every: usize = 0, "Deoptimise the caller at every Nth call of the runtime by compiled code; 0 for never.";
     VerifyIR verify_ir: bool = false, "Check the compiler's IR after each pass.";
     ExpandCallSites expand_call_sites: bool = true, "Link lambdas, string concatenation, record methods and pattern switches without the JDK's generators.";
     EnableDynamicAgentLoading enable_dynamic_agent_loading: bool = true, "Let tools load agents into the running VM.";
     LoadClassesDirectly load_classes_directly: bool = true, "Find and define the classes of the built-in loaders and of URLClassLoader without running their code.";
     FinishCompiling finish_compiling: bool = false, "At exit, optimise every method that has a profile and save all, however long it takes. `dewarctl warm` sets it.";
+    CompileLinkedClasses compile_linked_classes: bool = false, "With FinishCompiling, also give profiling code to every method of the linked classes that a URLClassLoader has loaded. `dewarctl warm` sets it for jars.";
+    ProfileAgainMillis profile_again_millis: usize = 10_000, "How long a run must last before its hottest stored code is profiled and compiled again.";
+    VerifyStoredCode verify_stored_code: bool = false, "Compile each stored method again from its facts and the live classes, and stop unless the code is the same. Such runs share code only with each other.";
     VerifyHeap verify_heap: bool = false, "Check the whole heap before and after each collection.";
     CollectEvery collect_every: usize = 0, "If positive, collect after every so many allocations.";
     PerfMap perf_map: bool = false, "Name generated code for Linux perf, in /tmp/perf-PID.map.";

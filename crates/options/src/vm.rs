@@ -424,9 +424,8 @@ impl VmOptions {
             ));
         }
         if flags.max_heap_size > dewar_heap::MAX_SIZE {
-            flags.max_heap_size = dewar_heap::MAX_SIZE;
-            flags.initial_heap_size = flags.initial_heap_size.min(dewar_heap::MAX_SIZE);
-            self.warn(format_args!("the heap is limited to {} GB", dewar_heap::MAX_SIZE >> 30));
+            let limit = dewar_heap::MAX_SIZE >> 30;
+            return Err(Error::Initialisation(format!("Too large maximum heap: the limit is {limit} GB")));
         }
         Ok(())
     }
@@ -441,7 +440,9 @@ fn size_heap_by_memory(flags: &mut Flags) {
     if flags.max_heap_size == 0 {
         let small = share(flags.min_ram_percentage);
         let size = if small < SMALL_HEAP { small } else { share(flags.max_ram_percentage).max(SMALL_HEAP) };
-        flags.max_heap_size = size.min(LARGEST_DEFAULT_HEAP).max(flags.initial_heap_size).next_multiple_of(2 * MB);
+        let is_asked_for = ["MaxRAM", "MaxRAMPercentage"].iter().any(|name| flags.is_given(name));
+        let largest = if is_asked_for { dewar_heap::MAX_SIZE } else { LARGEST_DEFAULT_HEAP };
+        flags.max_heap_size = size.min(largest).max(flags.initial_heap_size).next_multiple_of(2 * MB);
     }
     if flags.initial_heap_size == 0 {
         flags.initial_heap_size = share(flags.initial_ram_percentage).min(flags.max_heap_size);

@@ -2,6 +2,7 @@
 
 use dewar_classfile::BasicType;
 
+use crate::classes::load;
 use crate::known::KnownClass;
 use crate::{Class, Cx, Handle, Slot, Throws, Value};
 
@@ -41,6 +42,19 @@ pub fn boxed<'s>(cx: &mut Cx<'s>, kind: BasicType, value: Value<'s>) -> Throws<O
     let object = cx.new_object(class)?;
     object.set_value(cx, value_offset(class), kind, value);
     Ok(Some(object))
+}
+
+/// The box that `valueOf` of this class shares among all who ask for this number, if there is one.
+pub fn cached<'s>(cx: &Cx<'s>, class: &'static Class, bits: u64) -> Option<Handle<'s>> {
+    let (simple_name, kind) = (class.name().strip_prefix(b"java/lang/")?, box_kind(class)?);
+    let holder = load::find_loaded(class.loader(), &[class.name(), b"$", simple_name, b"Cache"].concat())?;
+    let cache = holder.field_named(b"cache")?.get(cx, holder.mirror(cx)).object()?;
+    let index = match kind {
+        BasicType::Char => i64::from(bits as u16),
+        BasicType::Long => (bits as i64).wrapping_add(128),
+        _ => i64::from(bits as i32) + 128,
+    };
+    cache.element(cx, usize::try_from(index).ok().filter(|&index| index < cache.length(cx))?)
 }
 
 /// The type and the content of a box; `None` for any other object.

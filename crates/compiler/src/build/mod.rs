@@ -15,7 +15,7 @@ use memory::Memory;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::Cpu;
+use crate::Machine;
 use crate::ir::{BlockId, Dominators, Graph, Op, Stamp, StateId, Symbol, Test, Type, Value};
 use crate::vm::{ClassId, Constant, Facts, ObjectId};
 
@@ -30,7 +30,7 @@ pub struct Edge {
 pub struct Builder<'f, 'v, 'a> {
     pub graph: Graph,
     pub facts: &'f mut Facts<'v, 'a>,
-    pub cpu: Cpu,
+    pub machine: Machine,
     /// Given to each new node.
     pub origin: Position,
     /// A state from which the interpreter could catch up, because nothing has had a side effect since. Guards share it.
@@ -48,13 +48,13 @@ pub struct Builder<'f, 'v, 'a> {
 }
 
 impl<'f, 'v, 'a> Builder<'f, 'v, 'a> {
-    pub fn new(facts: &'f mut Facts<'v, 'a>, cpu: Cpu, size: usize) -> Self {
+    pub fn new(facts: &'f mut Facts<'v, 'a>, machine: Machine, size: usize) -> Self {
         let mut dominators = Dominators::default();
         dominators.add(BlockId::ENTRY, &[]);
         Self {
             graph: Graph::new(size),
             facts,
-            cpu,
+            machine,
             origin: Position::default(),
             checkpoint: None,
             current: Some(BlockId::ENTRY),
@@ -70,6 +70,10 @@ impl<'f, 'v, 'a> Builder<'f, 'v, 'a> {
     #[inline]
     pub fn is_alive(&self) -> bool {
         self.current.is_some()
+    }
+
+    pub fn is_at_block_start(&self) -> bool {
+        self.current.is_some_and(|block| self.graph[block].nodes.is_empty())
     }
 
     pub fn frequency(&self) -> f32 {

@@ -50,7 +50,7 @@ pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
 fn call(p: &mut Parser, site: Site) -> Option<Value> {
     let kernel =
         KERNELS.iter().find(|it| (it.class, it.name, it.descriptor) == (site.class, site.name, site.descriptor))?;
-    if matches!(kernel.leaf, Leaf::AesEncrypt | Leaf::AesDecrypt | Leaf::AesCounter | Leaf::Ghash) && !p.b.cpu.aes {
+    if matches!(kernel.leaf, Leaf::AesEncrypt | Leaf::AesDecrypt | Leaf::AesCounter | Leaf::Ghash) && !p.b.machine.aes {
         return None;
     }
     let done = p.b.append(Op::CallLeaf(kernel.leaf), Type::Int, &site.args, None);

@@ -18,14 +18,14 @@ pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
             b"max" => |p, site| binary(p, site, Binary::Max),
             b"multiplyHigh" => |p, site| binary(p, site, Binary::MulHigh),
             b"unsignedMultiplyHigh" => |p, site| binary(p, site, Binary::UnsignedMulHigh),
-            b"fma" => |p, site| p.b.cpu.fma.then(|| p.b.fma(&site.args)),
+            b"fma" => |p, site| p.b.machine.fma.then(|| p.b.fma(&site.args)),
             _ => return None,
         },
         b"java/lang/Integer" | b"java/lang/Long" => match name {
             b"valueOf" => boxed,
             b"bitCount" => |p, site| unary(p, site, Unary::BitCount),
-            b"numberOfLeadingZeros" => |p, site| p.b.cpu.bmi.then(|| unary(p, site, Unary::LeadingZeros))?,
-            b"numberOfTrailingZeros" => |p, site| p.b.cpu.bmi.then(|| unary(p, site, Unary::TrailingZeros))?,
+            b"numberOfLeadingZeros" => |p, site| p.b.machine.bmi.then(|| unary(p, site, Unary::LeadingZeros))?,
+            b"numberOfTrailingZeros" => |p, site| p.b.machine.bmi.then(|| unary(p, site, Unary::TrailingZeros))?,
             b"reverseBytes" => |p, site| unary(p, site, Unary::ReverseBytes),
             b"rotateLeft" => |p, site| binary(p, site, Binary::RotateLeft),
             b"rotateRight" => rotate_right,
@@ -61,9 +61,14 @@ fn boxed(p: &mut Parser, site: Site) -> Option<Value> {
     let ([value], class) = (site.all()?, p.b.facts.method(site.method).holder);
     let (field, basic) =
         p.b.facts.field_of(class, HEADER_SIZE).filter(|field| site.descriptor[1] == field.1.letter())?;
+    let first_new = p.b.graph.nodes.len();
     let (access, object) = (field.access(Kind::of(basic)?), p.inline_or_call(site.method, site.call));
     p.b.refine(object, Stamp::exactly(class));
     p.b.assume_field(access, object, value);
+    if p.is_optimising() && object.index() >= first_new && basic != dewar_classfile::BasicType::Boolean {
+        let values = p.b.graph.new_list(&[object, value]);
+        p.b.graph.boxes.push(crate::ir::Boxed { values, class, access });
+    }
     Some(object)
 }
 

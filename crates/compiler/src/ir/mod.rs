@@ -159,6 +159,17 @@ pub struct Shape {
     pub length: Option<u32>,
     /// The offset and kind of each field that the code uses.
     pub fields: Vec<(u32, Kind)>,
+    /// Whether it is what `valueOf` gives for its only field.
+    pub is_box: bool,
+}
+
+/// An inlined call of a box class's `valueOf`.
+#[derive(Clone, Copy, Debug)]
+pub struct Boxed {
+    /// The result, which that call alone has made, and the argument.
+    pub values: List,
+    pub class: ClassId,
+    pub access: Access,
 }
 
 #[derive(Clone, Debug)]
@@ -173,6 +184,8 @@ pub struct Graph {
     /// For each `Table`: the number of the successor for each index.
     pub tables: Vec<Vec<u16>>,
     pub shapes: Vec<Shape>,
+    /// From the parser, until the pass `boxes` has run.
+    pub boxes: Vec<Boxed>,
     pub vector_loops: Vec<vector::VectorLoop>,
     /// What the back end must know of each class that is a constant.
     pub classes: FxHashMap<ClassId, ClassInfo>,
@@ -191,6 +204,7 @@ impl Graph {
             scopes: Vec::new(),
             tables: Vec::new(),
             shapes: Vec::new(),
+            boxes: Vec::new(),
             vector_loops: Vec::new(),
             classes: FxHashMap::default(),
             constants: FxHashMap::with_capacity_and_hasher(size / 4, Default::default()),
@@ -330,6 +344,20 @@ impl Graph {
             self.new_list(&mapped)
         });
         self.new_state(State { parent, values, objects, ..old })
+    }
+
+    /// Replaces each of a node's arguments, and each value of its state.
+    pub fn map_node(&mut self, node: Value, map: &impl Fn(&Self, Value) -> Value) {
+        self[node].args.range().for_each(|index| self.values[index] = map(self, self.values[index]));
+        self[node].state = self[node].state.map(|state| self.map_state(state, map));
+    }
+
+    /// Lists a node in its block, which is finished.
+    pub fn insert_before_end(&mut self, node: Value) -> Value {
+        let block = self[node].block;
+        let nodes = &mut self[block].nodes;
+        nodes.insert(nodes.len() - 1, node);
+        node
     }
 
     /// Makes every use of a value `v` use `replacement[v]` instead, following chains. A value that stays maps to itself.

@@ -334,6 +334,8 @@ pub enum Op {
     MonitorEnter,
     /// (object): releases the top entry of the lock stack, which is that object's.
     MonitorExit,
+    /// Starts a block, and does nothing. Its state lets `sink` allocate there.
+    Anchor,
     /// Checks for a stack overflow or a request to stop.
     Poll,
     /// (method): counts a call, or a loop's iteration if true, towards the next tier.

@@ -2,9 +2,6 @@
 
 use super::{Binary, Kind, Unary};
 
-/// A vector's size: AVX2's.
-pub const VECTOR_BYTES: u32 = 32;
-
 /// An element of one of the loop's streams, relative to the current iteration's.
 #[derive(Clone, Copy, Debug)]
 pub struct Element {
@@ -49,6 +46,8 @@ pub enum Step {
 /// first index for each stream; and the invariants.
 #[derive(Clone, Debug, Default)]
 pub struct VectorLoop {
+    /// A vector's size: 16, 32 or 64.
+    pub bytes: u32,
     /// A lane takes `1 << lane_shift` bytes.
     pub lane_shift: u32,
     pub streams: Vec<Kind>,
@@ -62,6 +61,6 @@ pub struct VectorLoop {
 
 impl VectorLoop {
     pub fn lanes(&self) -> u32 {
-        VECTOR_BYTES >> self.lane_shift
+        self.bytes >> self.lane_shift
     }
 }

@@ -86,6 +86,7 @@ impl Parser<'_, '_, '_> {
             self.b.merge(rest);
         }
         if self.b.is_alive() {
+            self.anchor();
             let result = self.dispatch(method, call);
             results.extend(self.b.suspend().map(|edge| (edge, result)));
         }

@@ -10,7 +10,7 @@ use super::Parser;
 use super::outline::Outline;
 use crate::Bailout;
 use crate::build::Edge;
-use crate::ir::{BlockId, List, Mode, State, StateId, Type, Value};
+use crate::ir::{BlockId, List, Mode, Op, State, StateId, Type, Value};
 use crate::vm::{MethodId, MethodInfo};
 
 /// A path that waits for its target to be parsed.
@@ -175,6 +175,21 @@ impl Parser<'_, '_, '_> {
     /// The state with the stack as it is now.
     pub(super) fn state_now(&mut self) -> StateId {
         self.state_of(self.callers.len(), self.frame.top)
+    }
+
+    /// Leaves the state for `sink`, if a block starts here that is rarer than the allocation of an object in use.
+    pub(super) fn anchor(&mut self) {
+        let (graph, frequency) = (&self.b.graph, self.b.frequency());
+        let is_new = |&value: &Value| {
+            matches!(graph[value].op, Op::New { .. } | Op::NewArray(_))
+                && frequency < crate::passes::RARER * graph[graph[value].block].frequency
+        };
+        let holds_new = |frame: &Frame| frame.slots[..frame.top.max(frame.top_before)].iter().any(is_new);
+        if self.is_optimising() && self.b.is_at_block_start() && self.callers.iter().chain([&self.frame]).any(holds_new)
+        {
+            let state = self.checkpoint();
+            self.b.append(Op::Anchor, Type::Void, &[], Some(state));
+        }
     }
 
     /// A state at or before the current instruction.

@@ -50,7 +50,13 @@ impl<'a> Parser<'_, '_, 'a> {
         self.judge(method, call, frequency).is_ok()
     }
 
-    fn judge(&mut self, method: MethodId, call: Call, frequency: f32) -> Result<Rc<Outline<'a>>, &'static str> {
+    /// Gives the callee's outline, and its priority if it had to bid.
+    fn judge(
+        &mut self,
+        method: MethodId,
+        call: Call,
+        frequency: f32,
+    ) -> Result<(Rc<Outline<'a>>, Option<f32>), &'static str> {
         let (body, inlining) = (self.b.facts.body(method), self.b.facts.method(method).inlining);
         let code = body.code().ok_or("no bytecode")?;
         let frames = || self.callers.iter().chain([&self.frame]);
@@ -59,6 +65,7 @@ impl<'a> Parser<'_, '_, 'a> {
         // Deoptimisation must find room for every frame.
         let slots = frames().map(|frame| frame.slots.len() + 8).sum::<usize>() + usize::from(code.max_locals());
         let nodes = self.b.graph.nodes.len();
+        let mut priority = None;
         match inlining {
             Inlining::Never => return Err("forbidden"),
             _ if call.args.len() != body.argument_slots().into() => return Err("the arguments do not fit"),
@@ -69,7 +76,7 @@ impl<'a> Parser<'_, '_, 'a> {
             _ if recursions > usize::from(self.is_optimising()) => return Err("recursive"),
             _ if code.bytes().len() > 2 * LARGE => return Err("too large"),
             _ if self.is_optimising() => {
-                self.judge_by_profile(method, size_without_assertions(body, code), call, frequency)?
+                priority = self.judge_by_profile(method, size_without_assertions(body, code), call, frequency)?
             }
             _ if code.bytes().len() > SMALL.saturating_sub(6 * depth).max(TRIVIAL / 2) || nodes > 3000 => {
                 return Err("too large");
@@ -81,36 +88,35 @@ impl<'a> Parser<'_, '_, 'a> {
             .entry(method)
             .or_insert_with(|| Outline::new(body, 0, self.request.is_debuggable).map(Rc::new));
         let outline = outline.clone().map_err(|_| "not compilable")?;
-        if outline.has_loops() && !self.is_optimising() { Err("has a loop") } else { Ok(outline) }
+        if outline.has_loops() && !self.is_optimising() { Err("has a loop") } else { Ok((outline, priority)) }
     }
 
-    /// The larger the graph has grown, the more frequent a call must be.
     fn judge_by_profile(
         &mut self,
         method: MethodId,
         size: usize,
         call: Call,
         frequency: f32,
-    ) -> Result<(), &'static str> {
+    ) -> Result<Option<f32>, &'static str> {
         if size <= TRIVIAL && frequency > 0.002 {
-            return Ok(());
+            return Ok(None);
         }
         // A new object may then never be allocated, and a constant may fold.
         let is_promising = call.args.iter().any(|&arg| {
             let node = &self.b.graph[arg];
             matches!(node.op, Op::New { .. }) || node.ty == Type::Ref && node.op.floats()
         });
-        let pressure = (self.b.graph.nodes.len() as f32 / 1200.0).powi(3).max(1.0);
-        let worth = frequency.min(30.0) * if is_promising { 2.0 } else { 1.0 } / pressure;
+        let worth = frequency.min(30.0) * if is_promising { 2.0 } else { 1.0 };
+        let priority = worth / if size <= SMALL { 0.01 } else { 0.001 * size as f32 };
         match size {
-            ..=SMALL if worth < 0.01 => Err("too rare"),
-            ..=SMALL => Ok(()),
-            _ if size > LARGE => Err("too large"),
-            _ if worth < 0.001 * size as f32 => Err("too rare"),
-            _ if self.b.facts.count(method, profile::CALLS).is_none() && !is_promising => Err("no profile"),
-            _ if self.b.facts.optimised_size(method) > Some(LARGE_CODE) => Err("its own code is large"),
-            _ => Ok(()),
+            _ if size > LARGE => return Err("too large"),
+            _ if priority < 1.0 => return Err("too rare"),
+            ..=SMALL => {}
+            _ if self.b.facts.count(method, profile::CALLS).is_none() && !is_promising => return Err("no profile"),
+            _ if self.b.facts.optimised_size(method) > Some(LARGE_CODE) => return Err("its own code is large"),
+            _ => {}
         }
+        self.budget.bid(priority, frequency, size, self.b.graph.nodes.len()).then_some(Some(priority)).ok_or("outbid")
     }
 
     pub(super) fn try_inline(&mut self, method: MethodId, call: Call) -> Option<Value> {
@@ -120,7 +126,8 @@ impl<'a> Parser<'_, '_, 'a> {
             let refusal = verdict.as_ref().err().copied();
             self.log.push(Inlined { depth: self.callers.len(), call: position, callee: method, refusal });
         }
-        let outline = verdict.ok()?;
+        let (outline, priority) = verdict.ok()?;
+        priority.inspect(|&priority| self.budget.enter(priority, self.b.frequency(), self.b.graph.nodes.len()));
         let scope = self.b.graph.scopes.len() as u16;
         self.b.graph.scopes.push(Scope { method: method.0, caller: position });
         let (info, body) = (self.b.facts.method(method), self.b.facts.body(method));
@@ -129,6 +136,7 @@ impl<'a> Parser<'_, '_, 'a> {
         self.callers.push(std::mem::replace(&mut self.frame, callee));
         self.begin_method();
         self.parse_body();
+        priority.inspect(|_| self.budget.leave(self.b.graph.nodes.len()));
         let callee = std::mem::replace(&mut self.frame, self.callers.pop()?);
         self.b.origin = position;
         if self.failure.is_some() {

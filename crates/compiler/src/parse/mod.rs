@@ -3,6 +3,7 @@
 //! Whatever is rare becomes a trap: the interpreter throws the implicit exceptions, runs handlers and resolves
 //! constants, and the VM notes the site. The next compilation then gives that site real code.
 
+mod budget;
 mod calls;
 mod checks;
 mod control;
@@ -15,6 +16,8 @@ mod outline;
 
 use std::rc::Rc;
 
+use budget::Budget;
+pub use budget::Terms;
 pub use calls::Call;
 use dewar_classfile::flow::{FrameMaps, SlotKind};
 use dewar_classfile::{BasicType, access, descriptor};
@@ -42,25 +45,36 @@ pub struct Parser<'f, 'v, 'a> {
     outlines: FxHashMap<MethodId, Result<Rc<Outline<'a>>, Bailout>>,
     /// Paths on which the current intrinsic has left the work to the real method.
     declined: Vec<Edge>,
+    budget: Budget,
     log: Vec<Inlined>,
     failure: Option<Bailout>,
 }
 
-pub fn parse(facts: &mut Facts, request: Request) -> Result<(Graph, Vec<Inlined>), Bailout> {
+pub struct Parsed {
+    pub graph: Graph,
+    pub inlining: Vec<Inlined>,
+    pub terms: Terms,
+    /// Those on which it should be parsed again.
+    pub better_terms: Option<Terms>,
+}
+
+pub fn parse(facts: &mut Facts, request: Request, terms: Terms) -> Result<Parsed, Bailout> {
     let (body, info) = (facts.body(MethodId::ROOT), facts.method(MethodId::ROOT));
     let outline = Rc::new(Outline::new(body, request.osr.map_or(0, |osr| osr.bci.into()), request.is_debuggable)?);
-    let mut b = Builder::new(facts, request.cpu, if request.tier == Tier::Optimised { 512 } else { 128 });
+    let mut b = Builder::new(facts, request.machine, if request.tier == Tier::Optimised { 512 } else { 128 });
     b.graph.scopes.push(Scope { method: MethodId::ROOT.0, caller: Position::default() });
     let frame = Frame::new(MethodId::ROOT, info, body, outline, 0, 1.0);
     let (callers, outlines, declined, log) = Default::default();
-    let mut parser = Parser { b, request, frame, callers, outlines, declined, log, failure: None };
+    let mut parser =
+        Parser { b, request, frame, callers, outlines, declined, budget: Budget::new(terms), log, failure: None };
     match request.osr {
         Some(osr) => parser.enter_loop_directly(osr),
         None => parser.enter_by_call(),
     }
     parser.parse_body();
     parser.leave_root();
-    parser.failure.map_or(Ok((parser.b.graph, parser.log)), Err)
+    let better_terms = parser.budget.better_terms(parser.b.graph.nodes.len());
+    parser.failure.map_or(Ok(Parsed { graph: parser.b.graph, inlining: parser.log, terms, better_terms }), Err)
 }
 
 impl Parser<'_, '_, '_> {
@@ -191,9 +205,10 @@ impl Parser<'_, '_, '_> {
                 continue;
             }
             let block = &outline.graph.blocks()[part.block];
-            if let Some(members) = &part.members {
-                self.frame.begin_instruction(block.start);
-                loops.push(self.begin_loop(members));
+            self.frame.begin_instruction(block.start);
+            match &part.members {
+                Some(members) => loops.push(self.begin_loop(members)),
+                None => self.anchor(),
             }
             for instruction in block.instructions(outline.code.bytes()) {
                 self.frame.begin_instruction(instruction.bci);

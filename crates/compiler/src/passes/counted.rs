@@ -25,30 +25,34 @@ pub struct Linear {
 impl Counted {
     pub fn find(graph: &Graph, loops: &Loops, dominators: &Dominators, of: &Loop) -> Option<Self> {
         let latch = graph[of.header].preds[1];
-        loops.blocks(of).iter().filter(|&&block| dominators.dominates(block, latch)).find_map(|&block| {
-            let (Op::Branch(cond), &[a, b]) = (graph[graph.last(block)].op, graph.args(graph.last(block))) else {
-                return None;
-            };
-            let exit = graph[block].succs.iter().position(|&succ| !loops.contains(of, succ))?;
-            // Staying in the loop means `a < b`, or else `b <= a`.
-            let is_strict = cond.negated == (exit == 0);
-            let (low, high) = if is_strict { (a, b) } else { (b, a) };
-            [(low, high, 1), (high, low, -1)].into_iter().find_map(|(counter, limit, direction)| {
-                let node = &graph[counter];
-                let is_phi = (node.op, node.ty, node.block, cond.test) == (Op::Phi, Type::Int, of.header, Test::Lt);
-                let next =
-                    is_phi.then(|| graph.arg(counter, 1)).filter(|&next| graph[next].op == Op::Binary(Binary::Add))?;
-                let step = graph
-                    .bits(graph.arg(next, 1))
-                    .filter(|step| step.signum() == direction && graph.arg(next, 0) == counter)?;
-                Some(Self {
-                    counter,
-                    initial: graph.arg(counter, 0),
-                    step,
-                    limit,
-                    is_strict,
-                    body: graph[block].succs[1 - exit],
-                })
+        let mut always = loops.blocks(of).iter().filter(|&&block| dominators.dominates(block, latch));
+        always.find_map(|&block| Self::tested_in(graph, loops, of, block))
+    }
+
+    /// `block` runs in every iteration.
+    pub fn tested_in(graph: &Graph, loops: &Loops, of: &Loop, block: BlockId) -> Option<Self> {
+        let (Op::Branch(cond), &[a, b]) = (graph[graph.last(block)].op, graph.args(graph.last(block))) else {
+            return None;
+        };
+        let exit = graph[block].succs.iter().position(|&succ| !loops.contains(of, succ))?;
+        // Staying in the loop means `a < b`, or else `b <= a`.
+        let is_strict = cond.negated == (exit == 0);
+        let (low, high) = if is_strict { (a, b) } else { (b, a) };
+        [(low, high, 1), (high, low, -1)].into_iter().find_map(|(counter, limit, direction)| {
+            let node = &graph[counter];
+            let is_phi = (node.op, node.ty, node.block, cond.test) == (Op::Phi, Type::Int, of.header, Test::Lt);
+            let next =
+                is_phi.then(|| graph.arg(counter, 1)).filter(|&next| graph[next].op == Op::Binary(Binary::Add))?;
+            let step = graph
+                .bits(graph.arg(next, 1))
+                .filter(|step| step.signum() == direction && graph.arg(next, 0) == counter)?;
+            Some(Self {
+                counter,
+                initial: graph.arg(counter, 0),
+                step,
+                limit,
+                is_strict,
+                body: graph[block].succs[1 - exit],
             })
         })
     }

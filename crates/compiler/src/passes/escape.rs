@@ -1,7 +1,7 @@
 //! Escape analysis: an object that no other code can see is kept as separate values, and its monitor is not taken.
 //!
-//! Frame states do not count as escapes, since deoptimisation can allocate the object. Rare paths have become traps by
-//! now, so an object that would escape only on one of them is removed too.
+//! Frame states do not count as escapes, since deoptimisation can allocate the object. `sink` and `merge` prepare the
+//! objects that escape on only some paths, or meet in phis.
 
 use dewar_layout::object::HEADER_SIZE;
 use rustc_hash::FxHashMap;
@@ -16,7 +16,7 @@ pub const ESCAPE: Pass = Pass { name: "escape", run };
 
 const LONGEST_ARRAY: i64 = 32;
 /// An object that is loaded from a removed one is seen for what it is only in the next round.
-const ROUNDS: usize = 4;
+pub const ROUNDS: usize = 4;
 
 struct Candidate {
     node: Value,
@@ -56,7 +56,7 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
 }
 
 /// The offset that an access to the object in `args[0]` touches, if it is known.
-fn offset_of(graph: &Graph, access: Access, args: &[Value]) -> Option<u32> {
+pub fn offset_of(graph: &Graph, access: Access, args: &[Value]) -> Option<u32> {
     match access.place {
         Place::Field if access.mode != Mode::Immutable => access.offset.try_into().ok(),
         Place::Element => (i64::from(access.offset) + (graph.bits(args[1])? << access.kind.shift())).try_into().ok(),
@@ -64,23 +64,29 @@ fn offset_of(graph: &Graph, access: Access, args: &[Value]) -> Option<u32> {
     }
 }
 
+fn describe(graph: &Graph, context: &mut Context, node: Value) -> Option<Candidate> {
+    let (class, length, body) = match (graph[node].op, graph.args(node)) {
+        (Op::New { class, size }, _) if !context.facts.class(class).is_special => (class, None, HEADER_SIZE..size),
+        (Op::NewArray(kind), &[class, length]) => {
+            let length = graph.bits(length).filter(|length| (0..=LONGEST_ARRAY).contains(length))? as u32;
+            let start = Access::element(kind).offset as u32;
+            (graph.class_constant(class)?, Some(length), start..start + (length << kind.shift()))
+        }
+        _ => return None,
+    };
+    let is_box = graph[node].state.is_none() && graph.boxes.iter().any(|it| graph.list(it.values)[0] == node);
+    let shape = Shape { class, length, fields: Vec::new(), is_box };
+    Some(Candidate { node, shape, body, escapes: false, is_open: Vec::new(), contents: Vec::new(), first: 0 })
+}
+
+/// Whether the node allocates an object that could be removed.
+pub fn is_candidate(graph: &Graph, context: &mut Context, node: Value) -> bool {
+    describe(graph, context, node).is_some()
+}
+
 impl Analysis {
     fn new(graph: &Graph, context: &mut Context) -> Self {
-        let describe = |node: Value| {
-            let (class, length, body) = match (graph[node].op, graph.args(node)) {
-                (Op::New { class, size }, _) if !context.facts.class(class).is_special => {
-                    (class, None, HEADER_SIZE..size)
-                }
-                (Op::NewArray(kind), &[class, length]) => {
-                    let length = graph.bits(length).filter(|length| (0..=LONGEST_ARRAY).contains(length))? as u32;
-                    let start = Access::element(kind).offset as u32;
-                    (graph.class_constant(class)?, Some(length), start..start + (length << kind.shift()))
-                }
-                _ => return None,
-            };
-            let shape = Shape { class, length, fields: Vec::new() };
-            Some(Candidate { node, shape, body, escapes: false, is_open: Vec::new(), contents: Vec::new(), first: 0 })
-        };
+        let describe = |node| describe(graph, context, node);
         let candidates: Vec<_> =
             graph.blocks.iter().flat_map(|block| &block.nodes).copied().filter_map(describe).collect();
         Self { numbers: candidates.iter().map(|it| it.node).zip(0..).collect(), candidates }

@@ -1,31 +1,48 @@
 //! The passes between the front end and the back end, and which tier runs which.
 
+mod boxes;
 mod branches;
+mod coarsen;
 mod counted;
 mod effects;
 mod escape;
 mod hoist;
+mod lifetimes;
+mod merge;
+mod prefix;
 mod preheader;
 mod prune;
 mod ranges;
 mod simplify;
+mod sink;
+mod types;
+mod unroll;
+mod unswitch;
 mod vectorise;
 
+use boxes::BOXES;
 use branches::BRANCHES;
+use coarsen::COARSEN;
 use escape::ESCAPE;
 use hoist::HOIST;
+use merge::MERGE;
 use prune::PRUNE;
 use ranges::RANGES;
 use simplify::SIMPLIFY;
+pub use sink::RARER;
+use sink::{SINK, UNANCHOR};
+use types::TYPES;
+use unroll::{FLATTEN, UNROLL};
+use unswitch::UNSWITCH;
 use vectorise::VECTORISE;
 
 use crate::ir::Graph;
 use crate::vm::Facts;
-use crate::{Cpu, Observer, Stage, Tier};
+use crate::{Machine, Observer, Stage, Tier};
 
 pub struct Context<'f, 'v, 'a> {
     pub facts: &'f mut Facts<'v, 'a>,
-    pub cpu: Cpu,
+    pub machine: Machine,
     pub keeps_objects: bool,
 }
 
@@ -42,12 +59,17 @@ const QUICK: &[&[Pass]] = &[&[PRUNE]];
 ///
 /// `escape` runs again because `simplify` forwards loads across loops and decides type tests. `ranges` follows `hoist`
 /// because it removes the polls whose states that uses, and `vectorise` needs the checks that both leave to be gone.
-const OPTIMISING: &[&[Pass]] = &[&[PRUNE, ESCAPE, BRANCHES], &[ESCAPE, HOIST, RANGES], &[VECTORISE]];
+const OPTIMISING: &[&[Pass]] = &[
+    &[PRUNE, ESCAPE, SINK, UNANCHOR, BOXES, MERGE, TYPES, FLATTEN, BRANCHES],
+    &[ESCAPE, MERGE, COARSEN, HOIST, UNSWITCH, RANGES],
+    &[VECTORISE, UNROLL],
+];
 
 pub fn run(graph: &mut Graph, context: &mut Context, tier: Tier, observer: &mut dyn Observer) {
     let mut run = |pass: &Pass| {
-        let is_skipped = observer.skips(pass.name) || context.keeps_objects && pass.name == ESCAPE.name;
-        let is_untidy = !is_skipped && (pass.run)(graph, context);
+let removes_objects = [ESCAPE, SINK, BOXES, MERGE].iter().any(|other| other.name == pass.name);
+let is_skipped = observer.skips(pass.name) && pass.name != UNANCHOR.name || context.keeps_objects && removes_objects;
+let is_untidy = !is_skipped && (pass.run)(graph, context);
         observer.inspect(Stage { pass: pass.name, graph });
         is_untidy
     };

@@ -39,9 +39,7 @@ impl<'g> Preheader<'g> {
     /// Adds a node that is in no block's list.
     pub fn adopt(&mut self, node: Value) -> Value {
         self.graph[node].block = self.block;
-        let nodes = &mut self.graph[self.block].nodes;
-        nodes.insert(nodes.len() - 1, node);
-        node
+        self.graph.insert_before_end(node)
     }
 
     pub fn adopt_guard(&mut self, guard: Value, reason: Reason) {

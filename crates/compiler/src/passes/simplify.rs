@@ -27,7 +27,7 @@ struct Copier<'o, 'f, 'v, 'a> {
 
 fn run(graph: &mut Graph, context: &mut Context) -> bool {
     let (old, loops) = (&*graph, Loops::new(graph));
-    let mut b = Builder::new(context.facts, context.cpu, old.nodes.len());
+    let mut b = Builder::new(context.facts, context.machine, old.nodes.len());
     (b.graph.scopes, b.graph.tables, b.graph.shapes) = (old.scopes.clone(), old.tables.clone(), old.shapes.clone());
     b.graph.vector_loops.clone_from(&old.vector_loops);
     let mut copier = Copier {

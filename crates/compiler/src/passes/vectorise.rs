@@ -7,6 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use super::counted::Counted;
+use super::prefix::Simple;
 use super::preheader::Preheader;
 use super::{Context, Pass};
 use crate::build::Condition;
@@ -19,15 +20,24 @@ const MOST_STREAMS: usize = 8;
 const MOST_REGISTERS: usize = 14;
 
 fn run(graph: &mut Graph, context: &mut Context) -> bool {
-    if !context.cpu.avx2 || !graph.blocks.iter().any(|block| block.is_header) {
+    if !graph.blocks.iter().any(|block| block.is_header) {
         return false;
     }
+    let widest = if context.machine.avx512 {
+        64
+    } else if context.machine.avx2 {
+        32
+    } else {
+        16
+    };
     let loops = Loops::new(graph);
     let dominators = Dominators::new(graph, &loops.order);
     for it in loops.loops.iter().filter(|it| it.blocks.len() == 2) {
         let counted = Counted::find(graph, &loops, &dominators, it).filter(|it| it.step == 1 && it.never_wraps(graph));
-        if let Some(plan) = counted.and_then(|counted| Planner::plan(graph, &loops, it, counted)) {
+        if let Some(plan) = counted.and_then(|counted| Planner::plan(graph, &loops, it, counted, widest)) {
+            let lanes = plan.program.lanes();
             plan.apply(&mut Preheader::without_state(graph, it.header));
+            Simple::find(graph, &loops, it).inspect(|simple| simple.set_trips(graph, (lanes / 2).clamp(2, 8) as f32));
         }
     }
     !graph.vector_loops.is_empty()
@@ -62,7 +72,7 @@ struct Planner<'g> {
 }
 
 impl<'g> Planner<'g> {
-    fn plan(graph: &'g Graph, loops: &'g Loops, of: &'g Loop, counted: Counted) -> Option<Plan> {
+    fn plan(graph: &'g Graph, loops: &'g Loops, of: &'g Loop, counted: Counted, widest: u32) -> Option<Plan> {
         let (header, body) = (&graph[of.header], &graph[counted.body].nodes);
         let mut others = header.phis.iter().copied().filter(|&phi| phi != counted.counter);
         let sum = others.next();
@@ -70,9 +80,12 @@ impl<'g> Planner<'g> {
             .iter()
             .find_map(|&node| if let Op::Store(access) = graph[node].op { Some(access.kind.shift()) } else { None });
         let summed = sum.map(|phi| if graph[phi].ty == Type::Long { 3 } else { 2 });
-        let program = VectorLoop { lane_shift: summed.or(stored)?, ..VectorLoop::default() };
         let is_plain = header.nodes.iter().all(|&node| matches!(graph[node].op, Op::Poll | Op::Branch(_)));
         let trips = header.frequency / graph[header.preds[0]].frequency;
+        let lane_shift = summed.or(stored)?;
+        // The loop itself does the iterations that fill no vector, so those must be a small part.
+        let bytes = [64, 32].into_iter().find(|&bytes| bytes <= widest && ((3 * bytes) >> lane_shift) as f32 <= trips);
+        let program = VectorLoop { bytes: bytes.unwrap_or(16), lane_shift, ..VectorLoop::default() };
         if !is_plain || others.next().is_some() || !loops.is_invariant(graph, of, counted.limit) || trips < 7.0 {
             return None;
         }
@@ -177,6 +190,7 @@ impl<'g> Planner<'g> {
             (Type::Int, 0) => matches!(op, Add | Sub | And | Or | Xor),
             (Type::Int, 1) => matches!(op, Add | Sub | And | Or | Xor | Mul | Shl),
             (Type::Int, 2) => matches!(op, Add | Sub | And | Or | Xor | Mul | Shl | Shr | Ushr | Min | Max),
+            (Type::Long, 3) if self.plan.program.bytes == 64 && matches!(op, Mul | Shr) => true,
             (Type::Long, 3) => matches!(op, Add | Sub | And | Or | Xor | Shl | Ushr),
             _ => false,
         }

@@ -136,7 +136,7 @@ impl Emitter<'_> {
             self.asm.group(0xc1, extension, wide, to);
             self.asm.bytes(&[count as u8]);
             to
-        } else if self.cpu.bmi && three_operands != 0 {
+        } else if self.machine.bmi && three_operands != 0 {
             let (from, count) = (self.register(a), self.register(count));
             let to = self.result(result);
             self.asm.vex(three_operands, wide, to, count, from);

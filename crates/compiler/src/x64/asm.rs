@@ -298,6 +298,12 @@ impl Assembler {
     }
 
     fn operands(&mut self, reg: u8, rm: Rm) {
+        self.scaled_operands(reg, rm, true);
+    }
+
+    /// EVEX scales a short offset by the size of the access, so there only a long one means what it says.
+    #[inline]
+    fn scaled_operands(&mut self, reg: u8, rm: Rm, has_short_offsets: bool) {
         let reg = (reg & 7) << 3;
         let mem = match rm {
             Rm::Reg(other) => return self.code.push(0xc0 | reg | other.0 & 7),
@@ -310,7 +316,7 @@ impl Assembler {
         let base = mem.base.0 & 7;
         let mode = match (mem.symbol, mem.offset) {
             (None, 0) if base != 5 => 0,
-            (None, -128..=127) => 0x40,
+            (None, -128..=127) if has_short_offsets => 0x40,
             _ => 0x80,
         };
         match mem.index {
@@ -364,10 +370,16 @@ impl Assembler {
         self.encode_vex(opcode, 4, reg, second, rm.into());
     }
 
+    /// The EVEX form of a 512-bit instruction, without a mask. `wide` is for lanes of 64 bits.
+    pub fn evex512(&mut self, opcode: Opcode, wide: bool, reg: Reg, second: Reg, rm: impl Into<Rm>) {
+        let (rm, (prefix, map, last)) = (rm.into(), vex_fields(opcode));
+        let sources = u8::from(wide) << 7 | (!second.0 & 15) << 3 | 4 | prefix;
+        self.bytes(&[0x62, !Self::extension(reg.0, rm) << 5 | 0x10 | map, sources, 0x48, last]);
+        self.scaled_operands(reg.0, rm, false);
+    }
+
     fn encode_vex(&mut self, opcode: Opcode, size: u8, reg: Reg, second: Reg, rm: Rm) {
-        let [prefix, _, escape, last] = opcode.to_be_bytes();
-        let prefix = [0, 0x66, 0xf3, 0xf2].iter().position(|&it| it == prefix).unwrap_or(0) as u8;
-        let map = [0x0f, 0x38, 0x3a].iter().position(|&it| it == escape).unwrap_or(0) as u8 + 1;
+        let (prefix, map, last) = vex_fields(opcode);
         self.bytes(&[0xc4, !Self::extension(reg.0, rm) << 5 | map, size | (!second.0 & 15) << 3 | prefix, last]);
         self.operands(reg.0, rm);
     }
@@ -489,6 +501,13 @@ impl Assembler {
         done.relocations = relocations.map(|&(at, symbol)| Relocation { offset: done.offset(at), symbol }).collect();
         done
     }
+}
+
+/// The numbers that VEX and EVEX give an opcode's prefix and escape bytes, and its last byte.
+fn vex_fields(opcode: Opcode) -> (u8, u8, u8) {
+    let [prefix, _, escape, last] = opcode.to_be_bytes();
+    let prefix = [0, 0x66, 0xf3, 0xf2].iter().position(|&it| it == prefix).unwrap_or(0) as u8;
+    (prefix, [0x0f, 0x38, 0x3a].iter().position(|&it| it == escape).unwrap_or(0) as u8 + 1, last)
 }
 
 /// A scalar SSE instruction on a `double` or a `float`.

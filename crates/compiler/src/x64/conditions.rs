@@ -9,7 +9,7 @@ use super::Emitter;
 use super::arithmetic::compare_floats;
 use super::asm::{Alu, BASE, Cc, Imm, Label, Mem, RSP, Reg, Rm, SCRATCH};
 use super::calls::{Argument, scratch};
-use super::memory::{in_meta, in_object};
+use super::memory::in_meta;
 use super::registers::GENERAL;
 use crate::ir::{Cond, Test, Value};
 
@@ -89,7 +89,8 @@ impl Emitter<'_> {
             let passes = test == Test::NullOrInstance;
             self.asm.alu_imm(Alu::Cmp, false, subject, Imm::Int((!passes).into()));
             self.asm.jump_if(if passes { Cc::EQUAL } else { Cc::BELOW }, done);
-            self.asm.widen(class, in_object(subject, 0));
+            let header = self.in_object(subject, 0);
+            self.asm.widen(class, header);
         }
         match (known, target) {
             (Some(info), _) if info.is_final => self.compare_with(class, target),

@@ -87,7 +87,7 @@ impl Emitter<'_> {
             reg.inspect(|&reg| entry.bind(reg, value)).is_none()
         });
         for (value, _) in values {
-            let free = class_of(self.graph[value].ty) & !entry.used;
+            let free = class_of(self.graph[value].ty) & !entry.used & !self.reserved;
             match self.wanted[value.index()].filter(|reg| free & reg.bit() != 0).or(each(free).last()) {
                 Some(reg) => entry.bind(reg, value),
                 None => entry.spilled.push(value),
@@ -126,7 +126,7 @@ impl Emitter<'_> {
             let members = ranked.iter().filter(|it| class_of(graph[it.1].ty) == class);
             let is_crowded = !is_simple || members.clone().count() + 4 > class.count_ones() as usize;
             // The rest are for the values that the body computes.
-            let mut left = class.count_ones() - if span.len() < 40 { 2 } else { 3 };
+            let mut left = (class & !self.reserved).count_ones() - if span.len() < 40 { 2 } else { 3 };
             for &(weight, value, source) in members {
                 let is_idle = !is_crowded && self.places.register(value).is_some();
                 let gets_register = left > 0 && (weight > 0.05 && (calls < 0.3 || value != source) || is_idle);

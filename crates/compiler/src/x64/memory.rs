@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 
 use dewar_layout::linkage::Helper;
-use dewar_layout::object::{ALIGNMENT, ARRAY_LENGTH_OFFSET, CLASS_OFFSET, MARK_OFFSET, array_base, array_size, mark};
-use dewar_layout::space::{CARD_DIRTY, CARD_SHIFT, CARDS, REF_SHIFT};
+use dewar_layout::object::{ARRAY_LENGTH_OFFSET, CLASS_OFFSET, MARK_OFFSET, array_base, mark};
+use dewar_layout::space::{CARD_DIRTY, CARD_SHIFT, CARDS};
 use dewar_layout::thread::LockEntry;
 
 use super::Emitter;
@@ -21,9 +21,11 @@ macro_rules! in_thread {
 }
 pub(super) use in_thread;
 
-pub fn in_object(object: Reg, offset: i32) -> Mem {
-    BASE.at(offset).indexed(object, REF_SHIFT)
-}
+/// The most that an addressing mode shifts an index by.
+pub const MOST_SCALE: u32 = 3;
+
+/// Where references are scaled beyond that, in a heap that needs it. It is then never allocated.
+pub const DECODED: Reg = Reg(13);
 
 pub fn in_meta(meta: Reg, offset: i32) -> Mem {
     BASE.at(offset).indexed(meta, 0)
@@ -34,6 +36,15 @@ const RECURSIVE: i32 = offset_of!(LockEntry, recursive) as i32;
 const _: () = assert!(offset_of!(LockEntry, object) == 0 && mark::LOCKED == 1);
 
 impl Emitter<'_> {
+    /// The operand holds until the next one is made.
+    pub(super) fn in_object(&mut self, mut object: Reg, offset: i32) -> Mem {
+        for _ in MOST_SCALE..self.machine.ref_shift {
+            self.asm.lea(true, DECODED, object.at(0).indexed(object, 0));
+            object = DECODED;
+        }
+        BASE.at(offset).indexed(object, MOST_SCALE)
+    }
+
     /// The offset of an element whose index is a constant.
     fn constant_offset(&self, access: Access, index: Value) -> Option<i32> {
         (i64::from(access.offset) + (self.graph.bits(index)? << access.kind.shift())).try_into().ok()
@@ -44,7 +55,10 @@ impl Emitter<'_> {
         let offset = access.offset;
         match access.place {
             Place::Thread => THREAD.at(offset),
-            Place::Field => in_object(self.register(args[0]), offset),
+            Place::Field => {
+                let object = self.register(args[0]);
+                self.in_object(object, offset)
+            }
             Place::Address => self.register(args[0]).at(offset),
             Place::Meta => match self.graph[args[0]].op {
                 Op::Symbol(symbol) => BASE.at(offset).plus(symbol),
@@ -53,10 +67,11 @@ impl Emitter<'_> {
             Place::Element | Place::Inside | Place::Anywhere => {
                 let (object, is_element) = (self.register(args[0]), access.place == Place::Element);
                 if let Some(offset) = self.constant_offset(access, args[1]).filter(|_| is_element) {
-                    return in_object(object, offset);
+                    return self.in_object(object, offset);
                 }
                 let index = self.register(args[1]);
-                self.asm.lea(true, SCRATCH, in_object(object, 0));
+                let start = self.in_object(object, 0);
+                self.asm.lea(true, SCRATCH, start);
                 if access.place == Place::Anywhere {
                     self.asm.test(false, object);
                     self.asm.move_if(Cc::EQUAL, true, SCRATCH, object);
@@ -123,7 +138,7 @@ impl Emitter<'_> {
             Place::Element | Place::Inside | Place::Anywhere => {
                 self.asm.lea(true, SCRATCH, address);
                 self.asm.alu(Alu::Sub, true, SCRATCH, BASE);
-                self.asm.shift_right(true, SCRATCH, CARD_SHIFT + REF_SHIFT);
+                self.asm.shift_right(true, SCRATCH, CARD_SHIFT + self.machine.ref_shift);
             }
         }
         self.asm.group(0xc6, 0, false, in_meta(SCRATCH, CARDS.start.0));
@@ -169,14 +184,15 @@ impl Emitter<'_> {
         self.asm.alu(Alu::Cmp, true, SCRATCH, in_thread!(tlab.end));
         self.asm.jump_if(Cc::ABOVE, slow);
         self.asm.store(true, in_thread!(tlab.top), SCRATCH);
-        self.put(false, in_object(object, CLASS_OFFSET as i32), args[0]);
+        let class = self.in_object(object, CLASS_OFFSET as i32);
+        self.put(false, class, args[0]);
         done
     }
 
     pub(super) fn allocate(&mut self, node: Value, class: ClassId, size: u32) -> Reg {
         let object = self.fresh(node);
         self.asm.mov(true, object, in_thread!(tlab.top));
-        self.asm.lea(true, SCRATCH, object.at((size >> REF_SHIFT) as i32));
+        self.asm.lea(true, SCRATCH, object.at((size >> self.machine.ref_shift) as i32));
         let done = self.bump(node, object, Helper::New, &[Argument::Imm(Imm::Symbol(Symbol::Class(class)))]);
         self.asm.bind(done);
         self.newest = node;
@@ -186,20 +202,25 @@ impl Emitter<'_> {
     pub(super) fn allocate_array(&mut self, node: Value, kind: Kind, class: Value, length: Value) -> Reg {
         let (class, length, array) = (self.argument(class), self.argument(length), self.fresh(node));
         self.asm.mov(true, array, in_thread!(tlab.top));
+        let rounding = i64::from(array_base(kind.shift())) + (1 << self.machine.ref_shift) - 1;
         match length {
             Argument::Reg(length) => {
-                self.asm.mov_bits(SCRATCH, (array_base(kind.shift()) + ALIGNMENT - 1).into());
+                self.asm.mov_bits(SCRATCH, rounding);
                 self.asm.lea(true, SCRATCH, SCRATCH.at(0).indexed(length, kind.shift()));
-                self.asm.shift_right(true, SCRATCH, REF_SHIFT);
+                self.asm.shift_right(true, SCRATCH, self.machine.ref_shift);
             }
             Argument::Imm(Imm::Int(length)) => {
-                self.asm.mov_bits(SCRATCH, (array_size(kind.shift(), length as u32) >> REF_SHIFT) as i64);
+                self.asm.mov_bits(
+                    SCRATCH,
+                    (rounding + (i64::from(length as u32) << kind.shift())) >> self.machine.ref_shift,
+                );
             }
             Argument::Imm(Imm::Symbol(_)) => unreachable!("a length is an int"),
         }
         self.asm.alu(Alu::Add, true, SCRATCH, array);
         let done = self.bump(node, array, Helper::NewArray, &[class, length]);
-        self.put(false, in_object(array, ARRAY_LENGTH_OFFSET as i32), length);
+        let field = self.in_object(array, ARRAY_LENGTH_OFFSET as i32);
+        self.put(false, field, length);
         self.asm.bind(done);
         array
     }
@@ -221,7 +242,7 @@ impl Emitter<'_> {
         self.asm.alu(Alu::Cmp, true, SCRATCH, in_thread!(lock_end));
         self.asm.jump_if(Cc::EQUAL, slow);
         // Testing first spares a recursive or contended entry the atomic instruction.
-        let word = in_object(object, MARK_OFFSET as i32);
+        let word = self.in_object(object, MARK_OFFSET as i32);
         self.asm.group(0xf6, 0, false, word);
         self.asm.bytes(&[mark::LOCKED as u8]);
         self.asm.jump_if(!Cc::EQUAL, held);
@@ -247,7 +268,7 @@ impl Emitter<'_> {
         self.asm.alu_imm(Alu::Cmp, false, SCRATCH.at(RECURSIVE - ENTRY), Imm::Int(0));
         self.asm.jump_if(!Cc::EQUAL, pop);
         self.asm.mov(false, SCRATCH, SCRATCH.at(-ENTRY));
-        let word = in_object(SCRATCH, MARK_OFFSET as i32);
+        let word = self.in_object(SCRATCH, MARK_OFFSET as i32);
         self.asm.mov(false, RAX, word);
         self.asm.alu_imm(Alu::And, false, RAX, Imm::Int(!mark::CONTENDED as i32));
         self.asm.lea(false, unlocked, RAX.at(-(mark::LOCKED as i32)));

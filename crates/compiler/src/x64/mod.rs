@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 use sites::PendingSite;
 
 use crate::ir::{BlockId, Graph, Loops, Op, StateId, Type, Value};
-use crate::{Bailout, Cpu, MachineCode};
+use crate::{Bailout, Machine, MachineCode};
 
 /// A successor that is taken less often than this is laid out after all the hot code.
 const COLD: f32 = 0.02;
@@ -31,7 +31,7 @@ struct Emitter<'g> {
     graph: &'g Graph,
     loops: &'g Loops,
     lowered: &'g Lowered,
-    cpu: Cpu,
+    machine: Machine,
     live: Liveness<'g>,
     asm: Assembler,
     labels: Vec<Label>,
@@ -42,7 +42,9 @@ struct Emitter<'g> {
     block: BlockId,
     position: u32,
     places: Places,
-    /// The registers that the current node has chosen.
+    /// The registers that no value may have.
+    reserved: u32,
+    /// Those, and the ones that the current node has chosen.
     pinned: u32,
     /// For each value, the register that a later call or phi would like it in.
     wanted: Vec<Option<Reg>>,
@@ -62,7 +64,7 @@ struct Emitter<'g> {
     newest: Value,
 }
 
-pub fn emit(mut graph: Graph, cpu: Cpu) -> Result<MachineCode, Bailout> {
+pub fn emit(mut graph: Graph, machine: Machine) -> Result<MachineCode, Bailout> {
     let lowered = lower::lower(&mut graph);
     let (graph, loops) = (&graph, &Loops::new(&graph));
     let mut asm = Assembler::new(graph.nodes.len() * 8);
@@ -71,7 +73,7 @@ pub fn emit(mut graph: Graph, cpu: Cpu) -> Result<MachineCode, Bailout> {
         graph,
         loops,
         lowered: &lowered,
-        cpu,
+        machine,
         live: Liveness::new(graph, loops, &lowered.fused),
         labels: graph.blocks.iter().map(|_| asm.label()).collect(),
         asm,
@@ -80,6 +82,7 @@ pub fn emit(mut graph: Graph, cpu: Cpu) -> Result<MachineCode, Bailout> {
         block: BlockId::ENTRY,
         position: 0,
         places: Places::default(),
+        reserved: if machine.ref_shift > memory::MOST_SCALE { memory::DECODED.bit() } else { 0 },
         pinned: 0,
         wanted,
         slots: Slots::new(graph.nodes.len(), outgoing),
@@ -170,7 +173,7 @@ impl Emitter<'_> {
 
     fn emit_nodes(&mut self, block: BlockId) {
         for &value in &self.graph[block].nodes {
-            self.pinned = 0;
+            self.pinned = self.reserved;
             self.mark(self.graph[value].origin.scope + 1);
             if let Some(reg) = self.node(value) {
                 self.places.bind(reg, value);
@@ -287,7 +290,7 @@ impl Emitter<'_> {
             Op::Return => self.leave(args.first().copied().filter(|&result| graph[result].ty != Type::Void)),
             Op::Throw => self.throw(args[0]),
             Op::Trap(reason) => self.trap(value, reason),
-            op @ (Op::Const(_) | Op::Object(_) | Op::Symbol(_) | Op::Virtual(_) | Op::Phi) => {
+            op @ (Op::Const(_) | Op::Object(_) | Op::Symbol(_) | Op::Virtual(_) | Op::Phi | Op::Anchor) => {
                 unreachable!("{op} is in no block's list")
             }
         }

@@ -75,7 +75,8 @@ impl Emitter<'_> {
         let objects: Vec<_> = described.iter().map(|object| object.0).collect();
         put(&mut self.data, objects.len() as u64);
         for (_, shape, fields) in described {
-            let header = [shape.class.0.into(), shape.length.map_or(0, |length| length + 1), fields.len() as u32];
+            let length = shape.length.map_or(0, |length| length + 1);
+            let header = [shape.class.0.into(), length, shape.is_box.into(), fields.len() as u32];
             header.into_iter().for_each(|number| put(&mut self.data, number.into()));
             for (&(offset, kind), &value) in shape.fields.iter().zip(fields) {
                 put(&mut self.data, offset.into());

@@ -39,7 +39,7 @@ fn receiver(pushed: i32) -> String {
     format!("movzx ecx, word ptr [r14 + rdi + $method_argument_slots]; mov esi, [rsp + rcx*8 + {}]", pushed - 8)
 }
 
-const CLASS_OF_RECEIVER: &str = "movsxd rsi, dword ptr [r14 + rsi*8]";
+const CLASS_OF_RECEIVER: &str = "imul rsi, [rip + $ref_unit]; movsxd rsi, dword ptr [r14 + rsi]";
 
 /// Replaces the method in `rdi` by the one at `rdx` in the virtual table of the class in `rsi`.
 const FROM_VTABLE: &str = "add rdx, r14; movsxd rdi, dword ptr [rdx + rsi]";
@@ -70,7 +70,8 @@ fn invokes(table: &mut Table) {
     table.named("INVOKE_DYNAMIC", invoke(5, &format!("{operand}; {linked}")));
 
     // `Object.<init>` only registers objects that have a finalizer.
-    let test = "movsxd rdx, dword ptr [r14 + rsi*8]; test byte ptr [r14 + rdx + $class_traits], $finalizer; jnz 9f";
+    let test =
+        format!("{}; test byte ptr [r14 + rdx + $class_traits], $finalizer; jnz 9f", super::load_class("rdx", "rsi"));
     let register = format!("9: {}; pop rax; jmp 2b", runtime("register_finalizer"));
     table.named("INIT_OBJECT", format!("mov esi, eax; {test}\n2: pop rax; {}\n{register}", next(3)));
     table

@@ -44,7 +44,7 @@ const LOOKUP: &str = "
 fn profile_type() -> String {
     let done = "pop rax; ret 8";
     format!(
-        "push rax; mov eax, [rsp + 16]; test eax, eax; jz 4f; mov eax, [r14 + rax*8]
+        "push rax; mov eax, [rsp + 16]; test eax, eax; jz 4f; imul rax, [rip + $ref_unit]; mov eax, [r14 + rax]
          .rept $profiled_classes
          cmp eax, [rbx]; je 3f; cmp dword ptr [rbx], 0; je 2f; add rbx, 8
          .endr

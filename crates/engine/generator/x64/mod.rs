@@ -64,6 +64,16 @@ fn leaf(function: &str) -> String {
 const POOL_ENTRY: &str =
     "movzx ecx, word ptr [r13 + 1]; mov rdx, [rbp + $frame_pool]; movsxd rdi, dword ptr [rdx + rcx*4]";
 
+/// Turns the reference in a register into its object's distance from `r14`.
+fn decode(register: &str) -> String {
+    format!("imul {register}, [rip + $ref_unit]")
+}
+
+/// Loads the class of the object that `from` refers to, which is not null.
+fn load_class(to: &str, from: &str) -> String {
+    format!("mov {to}, {from}; {}; movsxd {to}, dword ptr [r14 + {to}]", decode(to))
+}
+
 /// A piece of code with a name that profilers show. Other object files of this program may use it.
 fn routine(name: &str, text: &str) -> String {
     format!(".p2align 4\n{}\n.type {name}, @function\n{text}\n.size {name}, . - {name}\n", label(name))

@@ -3,7 +3,7 @@
 use dewar_classfile::{BasicType, op};
 
 use super::stack::{discard, load_this, make_room};
-use super::{POOL_ENTRY, leaf, next, routine, runtime, simple};
+use super::{POOL_ENTRY, decode, leaf, load_class, next, routine, runtime, simple};
 use crate::table::Table;
 
 fn load(kind: BasicType, address: &str) -> String {
@@ -55,8 +55,9 @@ fn get_field(place: Place, kind: BasicType) -> Option<String> {
         Place::Static => ("add rdx, r14", make_room(kind.slots())),
         _ => ("test eax, eax; jz dewar_null; mov esi, eax; add rdx, r14", make_room(kind.slots().checked_sub(1)?)),
     };
+    let decode = decode("rsi");
     (kind != BasicType::Void)
-        .then(|| format!("{}; {object}; {room} {}; {}", find_field(place), load(kind, "rdx + rsi*8"), next(3)))
+        .then(|| format!("{}; {object}; {decode}; {room} {}; {}", find_field(place), load(kind, "rdx + rsi"), next(3)))
 }
 
 fn put_field(place: Place, kind: BasicType) -> Option<String> {
@@ -70,16 +71,17 @@ fn put_field(place: Place, kind: BasicType) -> Option<String> {
         _ => "test byte ptr [r14 + rdi + $field_flags], $volatile; jz 2f; lock add dword ptr [rsp - 64], 0\n2:",
     };
     Some(format!(
-        "{}; {object}; add rdx, r14; {}; {rest} {fence} {}",
+        "{}; {object}; add rdx, r14; mov ecx, esi; {}; {}; {rest} {fence} {}",
         find_field(place),
-        store(kind, "rdx + rsi*8"),
+        decode("rcx"),
+        store(kind, "rdx + rcx"),
         next(3)
     ))
 }
 
 /// Checks the array in `rsi` and the index in `edx`, and leaves the array's address in `rdi`.
-const CHECK_INDEX: &str =
-    "test esi, esi; jz dewar_null; lea rdi, [r14 + rsi*8]; cmp edx, [rdi + $array_length]; jae dewar_bad_index";
+const CHECK_INDEX: &str = "test esi, esi; jz dewar_null; mov edi, esi; imul rdi, [rip + $ref_unit]; add rdi, r14
+    cmp edx, [rdi + $array_length]; jae dewar_bad_index";
 
 fn element(kind: BasicType) -> String {
     let size = kind.primitive_size().unwrap_or(4);
@@ -105,9 +107,10 @@ fn arrays(table: &mut Table) {
                 .into(),
             Reference => format!(
                 "test eax, eax; jz 2f; push rdi; push rdx; movsxd rdi, dword ptr [rdi]
-                 movsxd rdi, dword ptr [r14 + rdi + $class_element]; movsxd rsi, dword ptr [r14 + rax*8]
+                 movsxd rdi, dword ptr [r14 + rdi + $class_element]; {}
                  {IS_SUBTYPE}; jnz dewar_bad_store\n7: pop rdx; pop rdi
-                 2: lea rsi, [{}]; sub rsi, r14; shr rsi, 3",
+                 2: lea rsi, [{}]; sub rsi, r14; mov ecx, [rip + $ref_shift]; shr rsi, cl",
+                load_class("rsi", "rax"),
                 element(kind)
             ),
             _ => String::new(),
@@ -119,12 +122,15 @@ fn arrays(table: &mut Table) {
             &format!("{filler} pop rdx; mov edx, edx; pop rsi; {CHECK_INDEX}; {check}; {store}; pop rax"),
         );
     }
-    simple(table, op::ARRAYLENGTH, "test eax, eax; jz dewar_null; mov eax, [r14 + rax*8 + $array_length]");
+    let length = format!("test eax, eax; jz dewar_null; {}; mov eax, [r14 + rax + $array_length]", decode("rax"));
+    simple(table, op::ARRAYLENGTH, &length);
 }
 
-/// Takes `rcx` reference units from the thread's buffer for an object of the class in `rdi`, and leaves it in `rdx`.
-const BUMP: &str = "mov rdx, [r15 + $tlab_top]; add rcx, rdx; cmp rcx, [r15 + $tlab_end]; ja 9f
-                    mov [r15 + $tlab_top], rcx; mov [r14 + rdx*8], edi";
+/// Takes `rsi` bytes, rounded down, from the thread's buffer for an object of the class in `rdi`. Leaves the reference in `rdx`,
+/// and the distance from `r14` in `rsi`.
+const BUMP: &str = "mov ecx, [rip + $ref_shift]; shr rsi, cl; mov rdx, [r15 + $tlab_top]; add rsi, rdx
+                    cmp rsi, [r15 + $tlab_end]; ja 9f; mov [r15 + $tlab_top], rsi; mov esi, edx; shl rsi, cl
+                    mov [r14 + rsi], edi";
 
 /// Allocates an array of the class in `rdi`. Lengths that are negative or could overflow take the slow way.
 fn new_array(length: u8) -> String {
@@ -132,15 +138,15 @@ fn new_array(length: u8) -> String {
     format!(
         "movsxd rdi, dword ptr [r14 + rdi + $class_array]; test edi, edi; jz 9f; cmp eax, 0x1000000; jae 9f
          movzx ecx, byte ptr [r14 + rdi + $class_element_shift]; mov edx, eax; shl edx, cl
-         mov ecx, [r14 + rdi + $class_size]; lea ecx, [rcx + rdx + 7]; shr ecx, 3; {BUMP}
-         mov [r14 + rdx*8 + $array_length], eax; mov eax, edx; {next}
+         add edx, [r14 + rdi + $class_size]; add edx, [rip + $ref_unit]; lea esi, [rdx - 1]; {BUMP}
+         mov [r14 + rsi + $array_length], eax; mov eax, edx; {next}
          9: {slowly}; pop rcx; {next}"
     )
 }
 
 fn allocation(table: &mut Table) {
     let (next, slowly) = (next(3), runtime("allocate"));
-    let size = "mov ecx, [r14 + rdi + $class_size]; shr ecx, 3";
+    let size = "mov esi, [r14 + rdi + $class_size]";
     table.named("NEW", format!("{POOL_ENTRY}; {size}; {BUMP}; push rax; mov eax, edx; {next}\n9: {slowly}; {next}"));
     table.named("NEW_OBJECT_ARRAY", format!("{POOL_ENTRY}; {}", new_array(3)));
     let element = "movzx ecx, byte ptr [r13 + 1]; movsxd rdi, dword ptr [r14 + rcx*4 + $primitive_classes]";
@@ -151,16 +157,16 @@ fn allocation(table: &mut Table) {
 /// Takes the monitor of the object in `rsi`, or jumps to `9f`. See `LockEntry`.
 pub const LOCK: &str = "
     mov rdx, [r15 + $lock_top]; cmp rdx, [r15 + $lock_end]; jae 9f; cmp esi, [rdx - 8]; je 5f
-    mov r8, rax; mov eax, [r14 + rsi*8 + $mark]; and eax, ~$locked; lea ecx, [rax + $locked]
-    lock cmpxchg [r14 + rsi*8 + $mark], ecx; mov rax, r8; jne 9f; jmp 6f
+    mov r9d, esi; imul r9, [rip + $ref_unit]; mov r8, rax; mov eax, [r14 + r9 + $mark]; and eax, ~$locked; lea ecx, [rax + $locked]
+    lock cmpxchg [r14 + r9 + $mark], ecx; mov rax, r8; jne 9f; jmp 6f
     5: bts rsi, 32
     6: mov [rdx], rsi; add rdx, 8; mov [r15 + $lock_top], rdx";
 
 /// Releases the monitor on top of the lock stack, whose end is in `rdx`, or jumps to `9f`.
 pub const UNLOCK: &str = "
-    cmp dword ptr [rdx - 4], 0; jne 5f; mov esi, [rdx - 8]
-    mov r8, rax; mov eax, [r14 + rsi*8 + $mark]; and eax, ~$contended; lea ecx, [rax - $locked]
-    lock cmpxchg [r14 + rsi*8 + $mark], ecx; mov rax, r8; jne 9f
+    cmp dword ptr [rdx - 4], 0; jne 5f; mov esi, [rdx - 8]; imul rsi, [rip + $ref_unit]
+    mov r8, rax; mov eax, [r14 + rsi + $mark]; and eax, ~$contended; lea ecx, [rax - $locked]
+    lock cmpxchg [r14 + rsi + $mark], ecx; mov rax, r8; jne 9f
     5: sub rdx, 8; mov [r15 + $lock_top], rdx";
 
 /// Leaves the lock stack's end in `rdx`, and in `ecx` how many bytes of it this frame has added.
@@ -184,7 +190,7 @@ pub fn templates(table: &mut Table) {
     arrays(table);
     allocation(table);
     monitors(table);
-    let (next, check) = (next(3), format!("{POOL_ENTRY}; movsxd rsi, dword ptr [r14 + rax*8]; {IS_SUBTYPE}"));
+    let (next, check) = (next(3), format!("{POOL_ENTRY}; {}; {IS_SUBTYPE}", load_class("rsi", "rax")));
     table.named("CHECKCAST", format!("test eax, eax; jz 7f; {check}; mov rdx, rdi; jnz dewar_bad_cast\n7: {next}"));
     table.named("INSTANCEOF", format!("test eax, eax; jz 2f; {check}\n7: setz al; movzx eax, al\n2: {next}"));
 }

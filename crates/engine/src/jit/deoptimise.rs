@@ -11,7 +11,7 @@ use dewar_layout::x64::interpreter_frame as layout;
 use dewar_runtime::code::CompiledFrame;
 use dewar_runtime::frames::{Activation, InterpreterFrame, word};
 use dewar_runtime::threads::monitor;
-use dewar_runtime::{Cx, Handle, Meta, Throws, Value, vm};
+use dewar_runtime::{Cx, Handle, Meta, Throws, Value, boxes, vm};
 
 use crate::interpreter::prepare;
 use crate::machine::address_of;
@@ -128,7 +128,10 @@ fn materialise<'s>(cx: &mut Cx<'s>, frame: CompiledFrame, virtuals: &[VirtualObj
         let class = frame.code.classes[usize::from(object.class)];
         match object.length {
             Some(length) => cx.allocate_array(class, length as usize),
-            None => cx.allocate(class),
+            None => {
+                let number = object.fields.first().filter(|_| object.is_box).map(|field| frame.read(field.value));
+                number.and_then(|bits| boxes::cached(cx, class, bits)).map_or_else(|| cx.allocate(class), Ok)
+            }
         }
     };
     let objects = virtuals.iter().map(allocate).collect::<Throws<Vec<_>>>()?;

@@ -1,7 +1,7 @@
 //! Binds a compilation to this process: checks the facts that may have changed, relocates the code, and publishes it.
 
 use dewar_compiler::vm::{Fact, Role};
-use dewar_compiler::{Compilation, OsrEntry, Symbol, Tier};
+use dewar_compiler::{MachineCode, OsrEntry, Symbol, Tier};
 use dewar_layout::MetaOffset;
 use dewar_layout::code_info::Scope;
 use dewar_runtime::classes::link::lock_hierarchy;
@@ -34,9 +34,9 @@ pub fn install(
     id: u32,
     tier: Tier,
     osr: Option<OsrEntry>,
-    compilation: Compilation,
+    mut machine: MachineCode,
+    facts: &[Fact],
 ) -> Result<&'static Installed, Refusal> {
-    let Compilation { code: mut machine, facts, .. } = compilation;
     for relocation in &machine.relocations {
         let offset = resolve(oracle, relocation.symbol).ok_or(Refusal::CacheFull)?;
         let field = machine.bytes[relocation.offset as usize..].first_chunk_mut().expect("fields lie within the code");

@@ -245,6 +245,10 @@ impl Oracle {
 }
 
 impl Vm<'static> for Oracle {
+    fn start_over(&mut self) {
+        *self = Self::new(self.thread, self.methods.items[0]);
+    }
+
     fn body(&mut self, method: MethodId) -> dewar_classfile::Method<'static> {
         self.live_method(method).file()
     }

@@ -3,12 +3,14 @@
 //! Quick and optimising compilations have threads of their own, so that a long optimisation never keeps a method in the
 //! interpreter. Threads start as jobs pile up.
 
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{LazyLock, Once};
 use std::time::Instant;
 
-use dewar_compiler::{Cpu, OsrEntry, Request, Tier};
+use dewar_compiler::{Bailout, Compilation, Machine, OsrEntry, Request, Tier};
 use dewar_options::Mode;
 use dewar_runtime::classes::unload;
 use dewar_runtime::code::{space, sweep};
@@ -60,12 +62,12 @@ impl Queue {
     }
 
     fn serve(&self) {
-        let (thread, cpu) = (Thread::attach(), detect_cpu());
+        let (thread, machine) = (Thread::attach(), this_machine());
         thread.forgo_java();
         loop {
             self.has_jobs.wait_while(&mut self.state.lock(), |state| state.0.is_empty());
             let metadata = unload::postpone();
-            let was_full = self.take().is_some_and(|job| job.run(thread, cpu));
+            let was_full = self.take().is_some_and(|job| job.run(thread, machine));
             drop(metadata);
             if was_full || cache::is_crowded() {
                 thread.enter(sweep::make_room);
@@ -91,38 +93,62 @@ pub fn queue_length() -> usize {
     [&QUICK, &OPTIMISING].iter().map(|queue| queue.state.lock().0.len()).sum()
 }
 
-pub fn detect_cpu() -> Cpu {
+pub fn this_machine() -> Machine {
     use std::arch::is_x86_feature_detected as has;
     let level = vm().options.flags.use_avx;
-    Cpu {
+    Machine {
         bmi: level >= 1 && has!("bmi1") && has!("bmi2") && has!("lzcnt"),
         fma: level >= 1 && has!("fma"),
         avx2: level >= 2 && has!("avx2"),
+        avx512: level >= 3 && has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl"),
         aes: has!("aes") && has!("pclmulqdq"),
+        ref_shift: dewar_layout::space::ref_shift(),
     }
+}
+
+thread_local! {
+    static COMPILING: Cell<Option<&'static Thread>> = const { Cell::new(None) };
+}
+
+/// Whether a panic on this thread costs only a compilation. The compiler is safe code that holds no lock, and changes nothing
+/// of the VM's while its thread is away. Whoever checks the IR wants to hear of faults.
+pub fn survives_panic() -> bool {
+    COMPILING.get().is_some_and(|thread| thread.is_away() && !vm().options.flags.verify_ir)
+}
+
+fn compile(oracle: &mut Oracle, request: Request, id: u32) -> Result<Compilation, Bailout> {
+    COMPILING.set(Some(oracle.thread()));
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        assert!(id as usize != vm().options.flags.fail_compilation, "FailCompilation asks for this");
+        let mut dumper = Dumper::new(oracle.methods.items[0]);
+        dewar_compiler::compile(oracle, request, &mut dumper)
+    }));
+    COMPILING.set(None);
+    outcome.unwrap_or(Err(Bailout::Fault))
 }
 
 impl Job {
     /// Returns whether the code found no room.
-    fn run(self, thread: &'static Thread, cpu: Cpu) -> bool {
+    fn run(self, thread: &'static Thread, machine: Machine) -> bool {
         static LAST_ID: AtomicU32 = AtomicU32::new(0);
         let (id, started, flags) = (LAST_ID.fetch_add(1, Ordering::Relaxed) + 1, Instant::now(), &vm().options.flags);
         let request = Request {
             tier: self.tier,
             osr: self.osr,
-            cpu,
+            machine,
             logs_inlining: flags.print_inlining,
             is_debuggable: dewar_runtime::agents::is_debuggable(),
         };
         let mut oracle = Oracle::new(thread, self.method);
         let is_allowed = flags.compile_limit == 0 || id as usize <= flags.compile_limit;
-        let compiled = is_allowed.then(|| dewar_compiler::compile(&mut oracle, request, &mut Dumper::new(self.method)));
+        let compiled = is_allowed.then(|| compile(&mut oracle, request, id));
         let mut was_full = false;
         let ceiling = match compiled {
             Some(Ok(compilation)) => {
                 report::compiled(id, request, &oracle, &compilation, started.elapsed());
                 stored::keep(&oracle, request, &compilation);
-                let installed = install(thread, &mut oracle, id, self.tier, self.osr, compilation);
+                let installed =
+                    install(thread, &mut oracle, id, self.tier, self.osr, compilation.code, &compilation.facts);
                 was_full = installed.err() == Some(Refusal::CacheFull);
                 // If it found none in a cache that has been swept, it never will.
                 (was_full && space::code_used() <= space::code_limit() / 2).then_some(0)

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use dewar_home::{BootSource, Home, Library};
+use dewar_layout::space;
 use dewar_options::VmOptions;
 use dewar_runtime::{Snapshot, log};
 use dewar_store::image::{self, Image};
@@ -133,6 +134,9 @@ fn choose(store: &Store, options: &VmOptions, home: &Home, source: &BootSource) 
         switches.into_iter().filter(|switch| switch.0).map(|switch| switch.1.into()).collect();
     let direct = options.flags.is_given("MaxDirectMemorySize");
     arguments.extend(direct.then(|| format!("-XX:MaxDirectMemorySize={}", options.flags.max_direct_memory_size)));
+    // The size of a heap matters only through the unit of its references.
+    let shift = space::ref_shift();
+    arguments.extend((shift != *space::REF_SHIFTS.start()).then(|| format!("-Xmx{}", dewar_heap::largest_size(shift))));
     let mut left: Vec<_> = options.properties.iter().filter(|(name, _)| !PER_RUN.contains(&name.as_str())).collect();
     left.sort();
     let (locale, mut is_usual) = (locale(), true);

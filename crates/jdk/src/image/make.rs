@@ -201,7 +201,7 @@ pub fn make_if_asked() {
         .unwrap_or_else(|error| give_up(format_args!("{error}")));
     let arguments = arguments.map(|argument| argument.to_string_lossy().into_owned());
     let (properties, mut switches): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.starts_with("-D"));
-    switches.extend(["-Xint", "-Xmx256m", "-XX:ActiveProcessorCount=1"].map(String::from));
+    switches.splice(..0, ["-Xint", "-Xmx256m", "-XX:ActiveProcessorCount=1"].map(String::from));
     let mut options = VmOptions::parse(&switches, home.version, false, &|_| None)
         .unwrap_or_else(|error| give_up(format_args!("{error}")));
     // The kernel's version may be parsed, so it keeps its own value. The temporary directory must exist.

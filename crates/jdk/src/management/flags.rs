@@ -1,6 +1,6 @@
 //! The VM's flags, as `HotSpotDiagnosticMXBean` reads and changes them.
 
-use dewar_layout::object::ALIGNMENT;
+use dewar_layout::space::ref_unit;
 use dewar_options::{FlagInfo, Flags, Value};
 use dewar_runtime::{Cx, Handle, Root, Throws, strings, throw, vm};
 use parking_lot::Mutex;
@@ -30,7 +30,7 @@ pub fn all() -> Vec<FlagInfo> {
         ("UseCompressedClassPointers", Value::Bool(true)),
         ("UseCompactObjectHeaders", Value::Bool(true)),
         ("CompactStrings", Value::Bool(true)),
-        ("ObjectAlignmentInBytes", Value::Integer(ALIGNMENT.into())),
+        ("ObjectAlignmentInBytes", Value::Integer(ref_unit() as _)),
     ];
     let layout = layout.map(|(name, value)| FlagInfo { name, help: "", value, given: false });
     vm().current_flags().list().into_iter().chain(layout).collect()

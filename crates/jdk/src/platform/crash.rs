@@ -27,7 +27,11 @@ const REGISTERS: [&str; 17] = [
 static REPORTER: AtomicI32 = AtomicI32::new(0);
 
 pub fn install() {
-    std::panic::set_hook(Box::new(|panic| fatal(format_args!("Dewar {panic}"))));
+    std::panic::set_hook(Box::new(|panic| {
+        if !dewar_engine::jit::survives_panic() {
+            fatal(format_args!("Dewar {panic}"))
+        }
+    }));
     for signal in FAULTS {
         signals::swap_handler(signal, Some(on_fault as *const () as usize), libc::SA_SIGINFO | libc::SA_NODEFER);
     }

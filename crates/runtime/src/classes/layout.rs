@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use dewar_classfile::{BasicType, ClassFile, access, member_hash};
 use dewar_layout::class::{Shape, ShapeKind};
-use dewar_layout::object::{ALIGNMENT, HEADER_SIZE};
+use dewar_layout::object::{HEADER_SIZE, padded};
 use dewar_layout::{MetaOffset, Ref};
 
 use super::field::{INJECTED, INJECTED_FLAG};
@@ -42,6 +42,10 @@ struct Packer {
 }
 
 impl Packer {
+    fn size(&self) -> u32 {
+        padded(self.end as usize) as u32
+    }
+
     fn place(&mut self, size: u32) -> u32 {
         let fits = |gap: &Range<u32>| gap.start.next_multiple_of(size) + size <= gap.end;
         let room = match self.gaps.iter().position(fits) {
@@ -107,7 +111,7 @@ pub(super) fn lay_out(file: ClassFile, loader: &'static Loader, parent: Option<&
         field.offset = packer.place(field.size());
     }
     packer.place_all(&mut fields, |field| !field.is_static());
-    let (fields_end, size) = (packer.end, packer.end.next_multiple_of(ALIGNMENT));
+    let (fields_end, size) = (packer.end, packer.size());
 
     let own_kind = shape_kind(file.name()).filter(|_| loader.is_boot());
     let shape = shape(loader, parent, &fields, size, own_kind);
@@ -118,7 +122,7 @@ pub(super) fn lay_out(file: ClassFile, loader: &'static Loader, parent: Option<&
     packer.place_all(&mut fields, |field| field.kind == BasicType::Reference);
     let static_refs = (packer.end - base) / REF_SIZE;
     packer.place_all(&mut fields, |_| true);
-    Layout { fields, shape, fields_end, mirror_size: packer.end.next_multiple_of(ALIGNMENT), static_refs }
+    Layout { fields, shape, fields_end, mirror_size: packer.size(), static_refs }
 }
 
 fn shape(loader: &Loader, parent: Option<&Class>, fields: &[Placed], size: u32, kind: Option<ShapeKind>) -> Shape {

@@ -83,6 +83,11 @@ impl Installed {
         unsafe { owner.as_ref() }
     }
 
+    /// Whether an earlier process compiled it.
+    pub fn is_stored(&self) -> bool {
+        self.id == 0
+    }
+
     pub fn method(&self) -> &'static Method {
         self.methods[0]
     }

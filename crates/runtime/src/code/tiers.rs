@@ -46,6 +46,8 @@ pub struct History {
     pub looks: u8,
     /// The stored versions of its entry points that this process has had, or cannot have.
     pub spent_versions: Vec<(u32, u8)>,
+    /// Whether this run profiles it again, and so takes no stored code and gives little weight to stored counts.
+    pub is_refreshed: bool,
     /// A sum of its counters, and the number of traps, when they were last stored.
     pub saved_counts: u32,
     pub saved_traps: usize,
@@ -78,7 +80,7 @@ impl History {
     }
 
     /// Stops the code from being entered, through no fault of its own: the method earns new code as it earned this.
-    pub(super) fn evict(&mut self, code: &'static Installed) {
+    pub fn evict(&mut self, code: &'static Installed) {
         if self.code.contains(&code) {
             self.code.retain(|&other| other != code);
             self.is_counting = false;

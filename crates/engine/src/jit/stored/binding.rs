@@ -7,14 +7,16 @@ use std::fmt;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use dewar_compiler::vm::{Fact, Role};
-use dewar_compiler::{Compilation, MachineCode, OsrEntry, Tier};
-use dewar_runtime::{Class, Cx, Method};
+use dewar_compiler::{Compilation, Machine, MachineCode, OsrEntry, Request, Terms, Tier};
+use dewar_runtime::{Class, Cx, Method, vm};
 
 use super::account::{self, Reason};
-use super::hasten::hasten;
+use super::hasten::{has_stack, hasten};
 use super::names::{ClassName, Fingerprint, fingerprint};
 use crate::jit::install;
 use crate::jit::oracle::Oracle;
+use crate::jit::queue::this_machine;
+use crate::jit::report::Dumper;
 
 #[derive(Debug, BorshSerialize, BorshDeserialize)]
 enum Step {
@@ -46,6 +48,7 @@ pub struct Summary {
     pub knowledge: u32,
     /// Whether it mentions only the boot loader's classes.
     pub is_generic: bool,
+    pub uses_avx512: bool,
     pub tier: Tier,
     steps: u32,
 }
@@ -122,10 +125,12 @@ pub fn encode(oracle: &Oracle, tier: Tier, compilation: &Compilation) -> Vec<u8>
     let summary = Summary {
         knowledge: if tier == Tier::Profiled { 0 } else { 1 + steps.iter().filter(is_of_state).count() as u32 },
         is_generic: oracle.classes.items.iter().all(|class| class.loader().is_boot()),
+        uses_avx512: compilation.uses_avx512,
         tier,
         steps: steps.len() as u32,
     };
-    let code = borsh::to_vec(&compilation.code).expect("a vector takes it");
+    let audit = vm().options.flags.verify_stored_code.then_some((&compilation.facts, compilation.terms));
+    let code = borsh::to_vec(&(&compilation.code, audit)).expect("a vector takes it");
     let mut bytes = borsh::to_vec(&summary).expect("a vector takes it");
     steps.iter().for_each(|step| step.serialize(&mut bytes).expect("a vector takes it"));
     bytes.extend(secret(oracle).map(|secret| dewar_store::seal(&secret, &code)).unwrap_or(code));
@@ -205,13 +210,29 @@ impl Plan<'_> {
             let mut oracle = Oracle::new(thread, method);
             let facts = self.bind(&mut oracle, summary.steps)?;
             let unsealed = secret(&oracle).and_then(|secret| dewar_store::unseal(&secret, self.0));
-            let code = borsh::from_slice::<MachineCode>(unsealed.as_deref().unwrap_or(self.0)).ok().filter(|_| claim());
-            let compilation = Compilation { code: code.ok_or(Obstacle::NoRoom)?, facts, inlining: Vec::new() };
-            install::install(thread, &mut oracle, 0, summary.tier, osr, compilation)
+            let body = borsh::from_slice::<(MachineCode, Option<Audit>)>(unsealed.as_deref().unwrap_or(self.0));
+            let (code, audit) = body.ok().filter(|_| claim()).ok_or(Obstacle::NoRoom)?;
+            // The compiler needs more stack than a thread that is about to overflow has.
+            audit
+                .filter(|_| has_stack(thread, 512 << 10))
+                .inspect(|audit| verify(&mut oracle, &summary, osr, audit, &code));
+            install::install(thread, &mut oracle, 0, summary.tier, osr, code, &facts)
                 .map(drop)
                 .map_err(|_| Obstacle::NoRoom)
         })
     }
+}
+
+/// For `-XX:+VerifyStoredCode`: all of a compilation's facts, and its terms.
+type Audit = (Vec<Fact>, Terms);
+
+/// The oracle is bound, and so has checked the facts that are not hints.
+fn verify(oracle: &mut Oracle, summary: &Summary, osr: Option<OsrEntry>, (facts, terms): &Audit, code: &MachineCode) {
+    let (method, machine) = (oracle.methods.items[0], Machine { avx512: summary.uses_avx512, ..this_machine() });
+    let request = Request { tier: summary.tier, osr, machine, logs_inlining: false, is_debuggable: dewar_runtime::agents::is_debuggable() };
+    let again = dewar_compiler::replay(oracle, request, facts, *terms, &mut Dumper::new(method));
+    let is_same = again.is_ok_and(|again| again.code == *code && again.facts == *facts);
+    assert!(is_same, "the stored code of {method} is not what its facts give");
 }
 
 fn explain(oracle: &Oracle, step: &Step) -> String {

@@ -5,15 +5,31 @@ use std::time::Duration;
 
 use dewar_compiler::Tier;
 use dewar_compiler::profile::CALLS;
+use dewar_layout::class::state;
 use dewar_runtime::classes::unload;
-use dewar_runtime::{Class, Cx, Loader, Method};
+use dewar_runtime::{Class, Cx, Loader, Method, vm};
 
+use super::hasten::link_instructions;
 use super::profile;
 use crate::jit::oracle::needs_interpreter;
 use crate::jit::queue;
 
 /// With fewer calls, a profile would lead to code that soon has to be replaced.
 const LEAST_CALLS: u32 = 10;
+
+const BATCH: usize = 200;
+
+/// Whether it is one of those that `-XX:+CompileLinkedClasses` adds.
+fn is_unused(cx: &Cx, method: &Method) -> bool {
+    let class = method.class();
+    let is_from_url =
+        || class.loader().object(cx).is_some_and(|loader| loader.class(cx).name() == b"java/net/URLClassLoader");
+    class.state() >= state::LINKED
+        && method.code().is_some()
+        && method.name() != b"<clinit>"
+        && !needs_interpreter(method)
+        && is_from_url()
+}
 
 fn is_due(method: &Method) -> bool {
     let Some(state) = method.existing_state().filter(|_| method.code().is_some() && !needs_interpreter(method)) else {
@@ -38,13 +54,19 @@ fn show_progress(done: usize, total: usize) {
 
 pub(super) fn finish_compiling(cx: &mut Cx) {
     let _metadata = cx.blocked(unload::postpone);
-    let all = Loader::all().flat_map(Loader::classes).flat_map(Class::methods).map(Method::newest);
-    let due: Vec<_> = all.filter(|method| is_due(method)).collect();
-    due.iter().for_each(|method| queue::request(cx, method, Tier::Optimised, None));
-    let mut done = 0;
-    while done < due.len() {
-        cx.blocked(|| std::thread::sleep(Duration::from_millis(20)));
-        done = due.iter().filter(|method| method.state().tiers.history().pending.is_empty()).count();
-        show_progress(done, due.len());
+    let all = || Loader::all().flat_map(Loader::classes).flat_map(Class::methods).map(Method::newest);
+    let mut due: Vec<_> = all().filter(|method| is_due(method)).map(|method| (method, Tier::Optimised)).collect();
+    if vm().options.flags.compile_linked_classes {
+        let unused: Vec<_> = all().filter(|method| is_unused(&cx.scope(), method)).collect();
+        unused.iter().for_each(|method| link_instructions(cx, method));
+        due.extend(unused.into_iter().map(|method| (method, Tier::Profiled)));
+    }
+    // A queue is searched for each job, so it is kept short.
+    for (number, batch) in due.chunks(BATCH).enumerate() {
+        batch.iter().for_each(|&(method, tier)| queue::request(cx, method, tier, None));
+        while batch.iter().any(|(method, _)| !method.state().tiers.history().pending.is_empty()) {
+            cx.blocked(|| std::thread::sleep(Duration::from_millis(1)));
+        }
+        show_progress(number * BATCH + batch.len(), due.len());
     }
 }

@@ -9,7 +9,7 @@ use dewar_compiler::vm::{ClassId, Fact, KnownClass, MethodId};
 use dewar_layout::class::state;
 use dewar_runtime::classes::{init, link, load};
 use dewar_runtime::linking::{access, invoke, members};
-use dewar_runtime::{Class, Cx, Loader, Method, class};
+use dewar_runtime::{Class, Cx, Loader, Method, Thread, class};
 
 use super::names::ClassName;
 use crate::jit::oracle::Oracle;
@@ -23,11 +23,16 @@ pub struct Hastener<'a, 's> {
     may_run_loaders: bool,
 }
 
+/// `thread` is the calling one.
+pub fn has_stack(thread: &Thread, bytes: usize) -> bool {
+    let here = 0u8;
+    (&raw const here as usize) > thread.real_stack_limit() + bytes
+}
+
 /// Runs `work`, unless this is no place to load classes. Whatever it throws is dropped: the program meets it in its turn.
 pub fn hasten(cx: &mut Cx, root: &Method, work: impl FnOnce(&mut Hastener) -> Option<()>) {
-    let (thread, here) = (cx.thread(), 0u8);
-    let has_stack = (&raw const here as usize) > thread.real_stack_limit() + STACK_NEEDED;
-    if has_stack && !thread.object.get().is_null() && !thread.is_ahead.replace(true) {
+    let thread = cx.thread();
+    if has_stack(thread, STACK_NEEDED) && !thread.object.get().is_null() && !thread.is_ahead.replace(true) {
         // Any instruction of the program's could load a class. The JDK's own methods may be in the middle of doing so.
         let may_run_loaders = !root.class().loader().is_boot() || thread.lock_count() == 0;
         work(&mut Hastener { cx: &mut cx.scope(), may_run_loaders });
@@ -175,5 +180,16 @@ impl Hastener<'_, '_> {
             }
             _ => None,
         }
+    }
+}
+
+/// Links each instruction of a method that can be linked, so that code for it has few traps. Nothing is initialised.
+pub fn link_instructions(cx: &mut Cx, method: &'static Method) {
+    let is_linked = |it: &Instruction| {
+        (op::GETSTATIC..=op::NEW).contains(&it.opcode)
+            || matches!(it.opcode, op::ANEWARRAY | op::CHECKCAST | op::INSTANCEOF)
+    };
+    for it in method.code().into_iter().flat_map(|code| code.instructions()).filter(is_linked) {
+        hasten(cx, method, |hastener| hastener.link_instruction(method, it.bci as u16));
     }
 }

@@ -10,12 +10,13 @@ mod finish;
 mod hasten;
 mod names;
 pub mod profile;
+mod refresh;
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
-use dewar_compiler::{Compilation, OsrEntry, Request, Tier};
+use dewar_compiler::{Compilation, Machine, OsrEntry, Request, Tier};
 use dewar_options::{Flags, Mode};
 use dewar_runtime::code::Installed;
 use dewar_runtime::{Cx, Method, agents, log, vm};
@@ -26,7 +27,7 @@ use parking_lot::Mutex;
 use self::binding::{Obstacle, Plan, Summary};
 use self::names::fingerprint;
 use super::oracle::Oracle;
-use super::queue::detect_cpu;
+use super::queue::this_machine;
 
 /// How many versions an entry point keeps.
 const MOST_VERSIONS: usize = 3;
@@ -36,15 +37,11 @@ static SHELF: LazyLock<Option<(&'static Store, Key)>> = LazyLock::new(|| {
     let (options, flags) = (&vm().options, &vm().options.flags);
     let store = dewar_cache::store().filter(|_| options.mode == Mode::Mixed && !is_experiment(flags))?;
     dewar_cache::before_each_save(before_save);
-    // A run with other flags for the compiler neither gets this code nor spoils it.
+    // A run with other flags for the compiler neither gets this code nor spoils it. Little code has AVX-512, and says so itself.
+    let machine = Machine { avx512: false, ..this_machine() };
     let settings = format!(
         "{:?}",
-        (
-            detect_cpu(),
-            flags.tiered_stop_at_level.min(4),
-            flags.omit_stack_trace_in_fast_throw,
-            agents::is_debuggable()
-        )
+        (machine, flags.tiered_stop_at_level.min(4), flags.omit_stack_trace_in_fast_throw, flags.verify_stored_code, agents::is_debuggable())
     );
     Some((store, Key::of("code settings", &[settings.as_bytes()])))
 });
@@ -139,7 +136,9 @@ fn revise(method: &'static Method, osr: Option<OsrEntry>, new: impl FnOnce() -> 
 pub fn keep(oracle: &Oracle, request: Request, compilation: &Compilation) {
     let method = oracle.methods.items[0];
     // Profiling code is bulky and soon replaced. It is kept only where a run has ended before it had counted enough.
-    let is_too_late = || profile::Stored::of(method).is_some() && !profile::is_ripe(method);
+    let is_too_late = || {
+        vm().options.flags.compile_linked_classes || profile::Stored::of(method).is_some() && !profile::is_ripe(method)
+    };
     if matches!(request.tier, Tier::Quick | Tier::Optimised) || request.tier == Tier::Profiled && is_too_late() {
         revise(method, request.osr, || {
             STORED.fetch_add(1, Relaxed);
@@ -169,7 +168,9 @@ pub fn install(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>) -> O
 }
 
 fn install_knowing(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>, least: u32) -> Outcome {
-    let Some((store, settings)) = *SHELF else { return Outcome::None };
+    let Some((store, settings)) = SHELF.filter(|_| !method.state().tiers.history().is_refreshed) else {
+        return Outcome::None;
+    };
     let (key, mut outcome) = (key(settings, method, osr), Outcome::None);
     let own = own_entry(store, method, key);
     // A new program borrows the JDK's code from others. It makes its own in its next run.
@@ -179,6 +180,7 @@ fn install_knowing(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>, 
             summary.tier == Tier::Profiled && vm().options.flags.tiered_stop_at_level >= 4 && profile::is_ripe(method);
         if summary.knowledge < least
             || is_obsolete
+            || summary.uses_avx512 && !this_machine().avx512
             || own.is_none() && !summary.is_generic
             || is_spent(method, osr, number)
         {
@@ -187,6 +189,10 @@ fn install_knowing(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>, 
         match plan.install(cx, method, osr, || spend(method, osr, number)) {
             Ok(()) => {
                 INSTALLED.fetch_add(1, Relaxed);
+                // A program that only prints a line is spared the thread.
+                if !summary.is_generic {
+                    refresh::start();
+                }
                 if outcome == Outcome::Waiting {
                     note_outclassed(method, osr, summary.knowledge);
                 }

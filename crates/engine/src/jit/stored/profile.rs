@@ -24,6 +24,9 @@ const FADES_ABOVE: u32 = 20_000;
 /// serve many runs.
 const RIPE: u32 = 100;
 
+/// What the counts of earlier runs are divided by in a method that is profiled again.
+const OUTWEIGHED: u32 = 64;
+
 /// Whether this process has counted anything, or met a new trap.
 static HAS_CHANGES: AtomicBool = AtomicBool::new(false);
 
@@ -43,6 +46,8 @@ struct Tail {
 pub struct Stored {
     words: &'static [[u8; 4]],
     tail: &'static [u8],
+    /// What each count is worth in this run, as a divisor.
+    fading: u32,
 }
 
 fn key(method: &Method) -> Key {
@@ -53,7 +58,7 @@ impl Stored {
     fn parse(entry: &'static [u8]) -> Option<Self> {
         let (count, rest) = entry.split_first_chunk()?;
         let (words, tail) = rest.split_at_checked(u32::from_le_bytes(*count) as usize * 4)?;
-        Some(Self { words: words.as_chunks().0, tail })
+        Some(Self { words: words.as_chunks().0, tail, fading: 1 })
     }
 
     /// The method's stored profile. The first call also tells the method of the traps in it.
@@ -66,32 +71,38 @@ impl Stored {
             tiers.history().saved_traps = tiers.traps().len();
             Some(entry)
         });
-        Self::parse((*entry)?)
+        let stored = Self::parse((*entry)?)?;
+        Some(Self { fading: if tiers.history().is_refreshed { OUTWEIGHED } else { 1 }, ..stored })
     }
 
     fn tail(self) -> Tail {
         borsh::from_slice(self.tail).unwrap_or_default()
     }
 
-    pub fn word(self, offset: u32) -> Option<u32> {
+    fn word(self, offset: u32) -> Option<u32> {
         self.words.get(offset as usize / 4).copied().map(u32::from_le_bytes)
+    }
+
+    fn count(self, offset: u32) -> Option<u32> {
+        Some(self.word(offset)?.div_ceil(self.fading))
     }
 
     fn rows(self, offset: u32, names: &[ClassName]) -> impl Iterator<Item = (&ClassName, u32)> {
         (0..PROFILED_CLASSES as u32).filter_map(move |row| {
-            Some((names.get(self.word(offset + 8 * row)?.checked_sub(1)? as usize)?, self.word(offset + 8 * row + 4)?))
+            Some((names.get(self.word(offset + 8 * row)?.checked_sub(1)? as usize)?, self.count(offset + 8 * row + 4)?))
         })
     }
 }
 
 /// Whether earlier runs have seen enough of the method for it to be optimised.
 pub fn is_ripe(method: &Method) -> bool {
-    Stored::of(method).is_some_and(|stored| stored.words.iter().any(|&word| u32::from_le_bytes(word) >= RIPE))
+    Stored::of(method)
+        .is_some_and(|stored| stored.fading == 1 && stored.words.iter().any(|&word| u32::from_le_bytes(word) >= RIPE))
 }
 
 /// A counter of the method's profile, over all runs.
 pub fn count(method: &Method, offset: u32) -> Option<u32> {
-    let stored = Stored::of(method).and_then(|stored| stored.word(offset));
+    let stored = Stored::of(method).and_then(|stored| stored.count(offset));
     [profile_word(method, offset as usize), stored].into_iter().flatten().reduce(u32::saturating_add)
 }
 
@@ -126,7 +137,7 @@ fn encode(method: &'static Method, layout: &Layout) -> Vec<u8> {
     let live: Vec<u32> =
         (0..layout.size as usize).step_by(4).map(|offset| profile_word(method, offset).unwrap_or(0)).collect();
     let stored = Stored::of(method);
-    let old = |index: usize| stored.and_then(|stored| stored.word(index as u32 * 4)).unwrap_or(0);
+    let old = |index: usize| stored.and_then(|stored| stored.count(index as u32 * 4)).unwrap_or(0);
     let fading =
         u32::from((0..live.len()).any(|index| old(index) > FADES_ABOVE) && live.iter().any(|&count| count != 0));
     let mut words: Vec<u32> =

@@ -1,8 +1,9 @@
 //! `dewarctl warm`: runs a program until the cache has its code, with no time limit on compiling or saving.
 
 use std::ffi::OsString;
+use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command as Process, ExitCode};
 use std::time::{Duration, Instant};
 
@@ -28,9 +29,15 @@ pub fn command() -> Command {
                 .value_parser(value_parser!(PathBuf)),
         )
         .arg(
+            Arg::new("JAR")
+                .help("Jars to compile without running them, in place of a program")
+                .num_args(1..)
+                .conflicts_with_all(["ARGS", "for", "while", "runs"])
+                .value_parser(value_parser!(OsString)),
+        )
+        .arg(
             Arg::new("ARGS")
-                .help("As for dewar")
-                .required(true)
+                .help("As for dewar. With neither these nor jars, the JDK's common code is compiled")
                 .last(true)
                 .num_args(1..)
                 .value_parser(value_parser!(OsString)),
@@ -61,19 +68,36 @@ fn exercise(matches: &ArgMatches, program: &mut Child) -> io::Result<bool> {
     outcome.map(|()| is_running)
 }
 
+/// The arguments for `dewar`, and how often to run it. Our own programs are written to `scratch`.
+fn plan(matches: &ArgMatches, scratch: &Path) -> io::Result<(Vec<OsString>, u32)> {
+    let written = |name: &str, source: &str| fs::write(scratch.join(name), source).map(|()| scratch.join(name).into());
+    let given = |name: &str| matches.get_many::<OsString>(name).map(Iterator::cloned);
+    let runs = matches.get_one::<u32>("runs").copied().unwrap_or(1);
+    Ok(match (given("ARGS"), given("JAR")) {
+        (Some(arguments), _) => (arguments.collect(), runs),
+        (_, Some(jars)) => {
+            let program =
+                ["-XX:+CompileLinkedClasses".into(), written("Jars.java", include_str!("Jars.java"))?, scratch.into()];
+            (program.into_iter().chain(jars).collect(), 1)
+        }
+        _ => (vec![written("Common.java", include_str!("Common.java"))?], runs),
+    })
+}
+
 pub fn run(matches: &ArgMatches, out: &mut impl Write) -> io::Result<ExitCode> {
     let layer = matches.get_one::<PathBuf>("layer");
-    let scratch = layer.map(|_| tempfile::tempdir()).transpose()?;
-    let roots = Roots::find(|name| std::env::var_os(name));
-    let cache =
-        scratch.as_ref().map(|scratch| scratch.path().join("cache")).map_or_else(|| crate::cache::own(&roots), Ok)?;
+    let (scratch, roots) = (tempfile::tempdir()?, Roots::find(|name| std::env::var_os(name)));
+    let cache = if layer.is_some() { scratch.path().join("cache") } else { crate::cache::own(&roots)? };
+    let (arguments, runs) = plan(matches, scratch.path())?;
     let dewar = crate::dewar()?;
-    for _ in 0..matches.get_one::<u32>("runs").copied().unwrap_or(1) {
+    for _ in 0..runs {
         let mut process = Process::new(&dewar);
         process
             .env("DEWAR_CACHE", &cache)
             .arg("-XX:+FinishCompiling")
-            .args(matches.get_many::<OsString>("ARGS").into_iter().flatten());
+            // A layer is for other machines too. The program's own arguments come later, and can say otherwise.
+            .args(layer.map(|_| "-XX:UseAVX=2"))
+            .args(&arguments);
         if layer.is_some() {
             process.env_remove("DEWAR_CACHE_BASE");
         }
