@@ -30,7 +30,7 @@ pub(crate) const ALL: &[Choice] = &[
     (1, "{ Integer boxed = <i>; for (int v = 0; v < 3; v++) boxed += v; i3 = boxed; }"),
     (
         2,
-        "{ Integer boxed = <i> «% 200¦»; <B> if (in.rare) i2 += boxed == Integer.valueOf(boxed & 127) ? 1 : 2; i3 += boxed; }",
+        "{ Integer n<e> = <i> «% 200¦»; <B> if (in.rare) i2 += n<e> == Integer.valueOf(n<e> & 127) ? 1 : 2; i3 += n<e>; }",
     ),
     (
         4,
@@ -43,7 +43,7 @@ pub(crate) const ALL: &[Choice] = &[
     (
         3,
         "{ Box u<e> = new Box(i1, l1), w<e> = «u<e>¦new Box(i2, l0)»; for (<k> = 0; <k> < <n>; <k>++) \
-         { «¦if (<z>)» u<e> = new Box(u<e>.i + <i>, w<e>.l ^ <l>); «¦w<e>.i++;¦Box t = u<e>; u<e> = w<e>; w<e> = t;» <L> } \
+         { «¦if (<z>)» u<e> = new Box(u<e>.i + <i>, w<e>.l ^ <l>); «¦w<e>.i++;¦Box t<e>x = u<e>; u<e> = w<e>; w<e> = t<e>x;» <L> } \
          i1 += u<e>.i + 3 * w<e>.i; }",
     ),
     (
@@ -71,12 +71,12 @@ pub(crate) const ALL: &[Choice] = &[
     (2, "for (int v = 0; v < in.m; v++) { if («z0¦in.z¦i0 < 3¦b0 == null») a0[v] += <i>; else i1 += a1[v]; }"),
     (
         2,
-        "for (int v = «Integer.MAX_VALUE - 99¦Integer.MIN_VALUE¦0», end = v + «in.m¦in.m * 2¦(in.n & 1)»; v «<¦<=» end; v«++¦ += 3») \
+        "for (int v = «Integer.MAX_VALUE - 129¦Integer.MIN_VALUE¦0», end = v + «(in.m & 63)¦(in.m & 63) * 2¦(in.n & 1)»; v «<¦<=» end; v«++¦ += 3») \
          i1 = i1 * 3 + v;",
     ),
     (
         1,
-        "for (int v = «Integer.MAX_VALUE¦Integer.MIN_VALUE + 99¦70», end = v - in.m * 2; v «>¦>=» end; v--) i2 = i2 * 3 ^ v;",
+        "for (int v = «Integer.MAX_VALUE¦Integer.MIN_VALUE + 127¦70», end = v - (in.m & 63) * 2; v «>¦>=» end; v--) i2 = i2 * 3 ^ v;",
     ),
     // Loops over whole arrays, of the kinds that are unrolled and vectorised
     (

@@ -55,6 +55,10 @@ impl Parser<'_, '_, '_> {
                 self.b.truncated([Kind::I8, Kind::U16, Kind::I16][usize::from(opcode - op::I2B)], value)
             }
             op::LCMP..=op::DCMPG => {
+                // If the branch becomes a guard, its state then has the operands, and the result need never exist.
+                if self.is_optimising() {
+                    self.checkpoint();
+                }
                 let [a, b] = self.pop_all();
                 self.b.compare(a, b, if matches!(opcode, op::FCMPL | op::DCMPL) { -1 } else { 1 })
             }

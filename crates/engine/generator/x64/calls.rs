@@ -148,7 +148,7 @@ fn make_frame(checked: &str) -> String {
 
 /// Replaces the object in `rsi` by its field whose offset the global `offset` holds.
 fn follow(offset: &str) -> String {
-    format!("mov ecx, [r14 + ${offset}]; add rcx, r14; mov esi, [rcx + rsi*8]")
+    format!("mov ecx, [r14 + ${offset}]; add rcx, r14; {}; mov esi, [rcx + rsi]", super::decode("rsi"))
 }
 
 fn method_handles() -> String {

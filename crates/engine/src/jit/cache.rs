@@ -58,7 +58,7 @@ fn map() -> io::Result<usize> {
         (Stub::Throw, address_of!(dewar_throw_to_compiled_caller)),
         (Stub::ProfileType, address_of!(dewar_profile_type)),
     ];
-    let leaves = leaves::all().into_iter().map(|(leaf, address)| (leaf.cell(), address));
+    let leaves = leaves::all().map(|(leaf, address)| (leaf.cell(), address));
     for (cell, address) in stubs.map(|(stub, address)| (stub.cell(), address)).into_iter().chain(leaves) {
         // SAFETY: the VM has mapped the stub table, and no compiled code exists to read it yet.
         unsafe { *(MetaOffset(cell).address() as *mut usize) = address };

@@ -4,6 +4,7 @@
 //! moves meanwhile. That is the safety argument for all of them.
 
 mod crypto;
+mod masked;
 mod numbers;
 mod text;
 
@@ -16,7 +17,13 @@ use dewar_layout::object::{ARRAY_LENGTH_OFFSET, array_base};
 use dewar_runtime::{Class, Meta};
 use rustix::time::{ClockId, clock_gettime};
 
-pub fn all() -> Vec<(Leaf, usize)> {
+/// Of two functions for one leaf, the later is the better.
+pub fn all() -> impl Iterator<Item = (Leaf, usize)> {
+    let machine = super::queue::this_machine();
+    portable().into_iter().chain((machine.avx512 && machine.bmi).then(masked::all).into_iter().flatten())
+}
+
+fn portable() -> Vec<(Leaf, usize)> {
     macro_rules! table {
         ($($leaf:ident => $function:path,)*) => {{
             // Refuses to compile unless the table is complete.

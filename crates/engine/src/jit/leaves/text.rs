@@ -102,7 +102,8 @@ pub extern "C" fn copy_utf16(from: Base, start: i32, end: i32, to: Base, at: i32
 }
 
 /// What the Java methods return for text beyond Latin-1 differs between JDKs.
-fn compress(chars: Option<&mut [u16]>, bytes: Option<&mut [u8]>) -> i64 {
+#[inline(always)]
+pub fn compress_with(chars: Option<&mut [u16]>, bytes: Option<&mut [u8]>, narrow: impl Fn(&[u16], &mut [u8], u16) -> usize) -> i64 {
     answer(|| {
         let chars = chars?;
         (narrow(chars, bytes?, 0xff) == chars.len()).then_some(chars.len() as i32)
@@ -110,11 +111,11 @@ fn compress(chars: Option<&mut [u16]>, bytes: Option<&mut [u8]>) -> i64 {
 }
 
 pub extern "C" fn compress_chars(from: Base, start: i32, to: Base, at: i32, count: i32) -> i64 {
-    compress(from.range(start, count), to.range(at, count))
+    compress_with(from.range(start, count), to.range(at, count), narrow)
 }
 
 pub extern "C" fn compress_utf16(from: Base, start: i32, to: Base, at: i32, count: i32) -> i64 {
-    compress(from.utf16(start, count), to.apart_from(from).and_then(|to| to.range(at, count)))
+    compress_with(from.utf16(start, count), to.apart_from(from).and_then(|to| to.range(at, count)), narrow)
 }
 
 /// The polynomial hash with the factor 31. Each lane of a block has a sum of its own, so the loop is vectorised.
