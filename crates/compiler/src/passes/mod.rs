@@ -67,9 +67,10 @@ const OPTIMISING: &[&[Pass]] = &[
 
 pub fn run(graph: &mut Graph, context: &mut Context, tier: Tier, observer: &mut dyn Observer) {
     let mut run = |pass: &Pass| {
-let removes_objects = [ESCAPE, SINK, BOXES, MERGE].iter().any(|other| other.name == pass.name);
-let is_skipped = observer.skips(pass.name) && pass.name != UNANCHOR.name || context.keeps_objects && removes_objects;
-let is_untidy = !is_skipped && (pass.run)(graph, context);
+        let removes_objects = [ESCAPE, SINK, BOXES, MERGE].iter().any(|other| other.name == pass.name);
+        let is_skipped =
+            observer.skips(pass.name) && pass.name != UNANCHOR.name || context.keeps_objects && removes_objects;
+        let is_untidy = !is_skipped && (pass.run)(graph, context);
         observer.inspect(Stage { pass: pass.name, graph });
         is_untidy
     };

@@ -97,7 +97,10 @@ impl Copier<'_, '_, '_, '_> {
         }
         for (index, &phi) in old[block].phis.iter().enumerate() {
             let copy = match old[block].is_header {
-                true => self.b.loop_phi(inputs[0][index]),
+                true => {
+                    let copy = self.b.loop_phi(inputs[0][index]);
+                    self.b.stamped(copy, old[phi].stamp)
+                }
                 false => self.b.phi(&inputs.iter().map(|values| values[index]).collect::<SmallVec<[_; 8]>>()),
             };
             self.values[phi.index()] = copy;

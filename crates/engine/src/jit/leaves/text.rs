@@ -103,7 +103,11 @@ pub extern "C" fn copy_utf16(from: Base, start: i32, end: i32, to: Base, at: i32
 
 /// What the Java methods return for text beyond Latin-1 differs between JDKs.
 #[inline(always)]
-pub fn compress_with(chars: Option<&mut [u16]>, bytes: Option<&mut [u8]>, narrow: impl Fn(&[u16], &mut [u8], u16) -> usize) -> i64 {
+pub fn compress_with(
+    chars: Option<&mut [u16]>,
+    bytes: Option<&mut [u8]>,
+    narrow: impl Fn(&[u16], &mut [u8], u16) -> usize,
+) -> i64 {
     answer(|| {
         let chars = chars?;
         (narrow(chars, bytes?, 0xff) == chars.len()).then_some(chars.len() as i32)

@@ -229,7 +229,13 @@ type Audit = (Vec<Fact>, Terms);
 /// The oracle is bound, and so has checked the facts that are not hints.
 fn verify(oracle: &mut Oracle, summary: &Summary, osr: Option<OsrEntry>, (facts, terms): &Audit, code: &MachineCode) {
     let (method, machine) = (oracle.methods.items[0], Machine { avx512: summary.uses_avx512, ..this_machine() });
-    let request = Request { tier: summary.tier, osr, machine, logs_inlining: false, is_debuggable: dewar_runtime::agents::is_debuggable() };
+    let request = Request {
+        tier: summary.tier,
+        osr,
+        machine,
+        logs_inlining: false,
+        is_debuggable: dewar_runtime::agents::is_debuggable(),
+    };
     let again = dewar_compiler::replay(oracle, request, facts, *terms, &mut Dumper::new(method));
     let is_same = again.is_ok_and(|again| again.code == *code && again.facts == *facts);
     assert!(is_same, "the stored code of {method} is not what its facts give");

@@ -41,7 +41,13 @@ static SHELF: LazyLock<Option<(&'static Store, Key)>> = LazyLock::new(|| {
     let machine = Machine { avx512: false, ..this_machine() };
     let settings = format!(
         "{:?}",
-        (machine, flags.tiered_stop_at_level.min(4), flags.omit_stack_trace_in_fast_throw, flags.verify_stored_code, agents::is_debuggable())
+        (
+            machine,
+            flags.tiered_stop_at_level.min(4),
+            flags.omit_stack_trace_in_fast_throw,
+            flags.verify_stored_code,
+            agents::is_debuggable()
+        )
     );
     Some((store, Key::of("code settings", &[settings.as_bytes()])))
 });
