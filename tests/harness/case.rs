@@ -9,8 +9,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use dewar_home::Home;
-
+use crate::jdk::{DEWAR, Jdk};
 use crate::process::{Answer, execute, scratch};
 
 const DEFAULT_TIMEOUT: u64 = 120;
@@ -19,7 +18,7 @@ pub struct Case {
     /// `area/Name`.
     pub name: String,
     file: PathBuf,
-    jdk: Home,
+    jdk: &'static Jdk,
     /// The `key: value` comments that open the file.
     header: HashMap<String, String>,
     /// Holds the compiled classes and HotSpot's answer, for as long as the file and the JDK stay the same.
@@ -33,7 +32,7 @@ fn transcript(answer: &Answer) -> String {
 
 impl Case {
     /// None if the file is no case, or not for this JDK.
-    pub fn read(file: PathBuf, jdk: &Home) -> Option<Self> {
+    pub fn read(file: PathBuf, jdk: &'static Jdk) -> Option<Self> {
         let comment = match file.extension()?.to_str()? {
             "java" => "//",
             "sh" => "#",
@@ -44,16 +43,16 @@ impl Case {
         let header: HashMap<String, String> =
             comments.filter_map(|line| line.split_once(':')).map(|(k, v)| (k.trim().into(), v.trim().into())).collect();
         let applies = header.get("jdk").is_none_or(|wanted| match wanted.strip_suffix('+') {
-            Some(least) => jdk.version >= least.parse().unwrap(),
-            None => wanted.split(' ').any(|version| jdk.version.to_string() == version),
+            Some(least) => jdk.home.version >= least.parse().unwrap(),
+            None => wanted.split(' ').any(|version| jdk.home.version.to_string() == version),
         });
         let name = format!("{}/{}", file.parent()?.file_name()?.display(), file.file_stem()?.display());
         let expected = fs::read_to_string(file.with_extension("expected")).ok();
         let mut hasher = DefaultHasher::new();
-        (&name, &text, &jdk.path, &jdk.full_version).hash(&mut hasher);
+        (&name, &text, &jdk.home.path, &jdk.home.full_version).hash(&mut hasher);
         let store = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("case-{:016x}", hasher.finish()));
         let header = header.into_iter().chain(expected.map(|text| ("expected".into(), text))).collect();
-        applies.then(|| Self { name, file, jdk: jdk.clone(), header, store, expected: OnceLock::new() })
+        applies.then(|| Self { name, file, jdk, header, store, expected: OnceLock::new() })
     }
 
     fn words(&self, key: &str) -> impl Iterator<Item = &str> {
@@ -73,7 +72,7 @@ impl Case {
     }
 
     fn execute(&self, command: &mut Command) -> Result<Answer, String> {
-        execute(command, &self.jdk.path, Duration::from_secs(self.number("timeout").unwrap_or(DEFAULT_TIMEOUT)))
+        execute(command, &self.jdk.home.path, Duration::from_secs(self.number("timeout").unwrap_or(DEFAULT_TIMEOUT)))
     }
 
     /// `state` is a directory that lasts from one run to the next.
@@ -92,8 +91,10 @@ impl Case {
                 .arg(&self.file)
                 .env("HERE", self.file.parent().unwrap())
                 .env("JAVA", wrapper)
-                .env("DEWAR", env!("CARGO_BIN_EXE_dewar"));
+                .env_remove("DEWAR_CACHE_BASE")
+                .env("DEWAR", DEWAR);
         } else {
+            command.env("DEWAR_CACHE_BASE", self.jdk.images());
             command.args(flags).arg("-cp").arg(&self.store).arg(self.file.file_stem().unwrap());
         }
         self.execute(command.env("DEWAR_CACHE", state.join("cache")))
@@ -105,18 +106,15 @@ impl Case {
         if !record.exists() {
             fs::create_dir_all(&self.store).unwrap();
             if !self.is_scenario() {
-                let mut javac = Command::new(self.jdk.path.join("bin/javac"));
-                javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-encoding", "UTF-8"]);
-                javac.args(["-sourcepath", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support")]);
-                let answer =
-                    self.execute(javac.args(self.words("javac")).arg("-d").arg(&self.store).arg(&self.file))?;
-                if answer.code != 0 {
-                    return Err(format!("it does not compile:\n{}", answer.stderr));
-                }
+                let support = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support");
+                let [store, file] = [&self.store, &self.file].map(|path| path.to_str().unwrap());
+                let usual = ["-encoding", "UTF-8", "-cp", store, "-sourcepath", support, "-d", store, file];
+                let arguments: Vec<_> = self.words("javac").chain(usual).collect();
+                self.jdk.compile(&arguments).map_err(|errors| format!("it does not compile:\n{errors}"))?;
             }
             let mut answer = String::new();
             if !self.header.contains_key("expected") {
-                let hotspot = self.run(&self.jdk.path.join("bin/java"), &[], scratch().path())?;
+                let hotspot = self.run(&self.jdk.home.path.join("bin/java"), &[], scratch().path())?;
                 if hotspot.stdout.trim().is_empty() {
                     return Err(format!("it prints nothing on HotSpot:\n{}", hotspot.stderr));
                 }
@@ -131,7 +129,7 @@ impl Case {
         let expected = self.expected.get_or_init(|| self.prepare()).as_ref()?;
         let state = scratch();
         for run in 1..=self.number("runs").unwrap_or(1) {
-            let answer = self.run(Path::new(env!("CARGO_BIN_EXE_dewar")), flags, state.path())?;
+            let answer = self.run(Path::new(DEWAR), flags, state.path())?;
             let actual = transcript(&answer);
             if actual != *expected {
                 let same = expected.lines().zip(actual.lines()).take_while(|(wanted, found)| wanted == found).count();

@@ -24,15 +24,17 @@ pub fn scratch() -> TempDir {
     TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
 }
 
-pub fn execute(command: &mut Command, jdk: &Path, limit: Duration) -> Result<Answer, String> {
-    let (directory, logs) = (scratch(), scratch());
-    let [stdout, stderr] = ["stdout", "stderr"].map(|name| logs.path().join(name));
+pub fn prepare<'a>(command: &'a mut Command, jdk: &Path) -> &'a mut Command {
     for variable in AMBIENT {
         command.env_remove(variable);
     }
-    let mut child = command
-        .env("JAVA_HOME", jdk)
-        .envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC")])
+    command.env("JAVA_HOME", jdk).envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC")])
+}
+
+pub fn execute(command: &mut Command, jdk: &Path, limit: Duration) -> Result<Answer, String> {
+    let (directory, logs) = (scratch(), scratch());
+    let [stdout, stderr] = ["stdout", "stderr"].map(|name| logs.path().join(name));
+    let mut child = prepare(command, jdk)
         .current_dir(&directory)
         .stdin(Stdio::null())
         .stdout(File::create(&stdout).unwrap())

@@ -1,6 +1,7 @@
 //! Heap dumps in the HPROF format, which VisualVM and Eclipse MAT read. An object's id is its address, and a class's
 //! that of its mirror.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::mem::replace;
@@ -106,7 +107,7 @@ struct Dumper {
     file: BufWriter<File>,
     /// The content of the segment that is to come.
     segment: Vec<u8>,
-    names: HashMap<&'static [u8], u64>,
+    names: HashMap<Cow<'static, [u8]>, u64>,
     /// Each class's serial number, by its id.
     serials: HashMap<u64, u32>,
     frames: u64,
@@ -131,11 +132,11 @@ impl Dumper {
         Ok(())
     }
 
-    fn name(&mut self, text: &'static [u8]) -> io::Result<u64> {
-        let fresh = self.names.len() as u64 + 1;
-        let name = *self.names.entry(text).or_insert(fresh);
+    fn name(&mut self, text: impl Into<Cow<'static, [u8]>>) -> io::Result<u64> {
+        let (text, fresh) = (text.into(), self.names.len() as u64 + 1);
+        let name = *self.names.entry(text.clone()).or_insert(fresh);
         if name == fresh {
-            self.record(tag::NAME, &[&name.to_be_bytes(), text].concat())?;
+            self.record(tag::NAME, &[&name.to_be_bytes(), &*text].concat())?;
         }
         Ok(name)
     }
@@ -151,9 +152,16 @@ impl Dumper {
         // The zeroes are the signers, the protection domain, two reserved ids and the number of constants.
         put!(self.segment, tag::CLASS, own, NO_TRACE, parent, loader, 0u128, 0u128, Plan::of(cx, class).size, 0u16);
         for statics in [true, false] {
-            put!(self.segment, fields(class, statics).count() as u16);
-            for field in fields(class, statics) {
-                let name = self.name(field.name())?;
+            // The format has no place for the mirror's own fields, and what they hold would have no path to a root.
+            let of_mirror =
+                fields(class.mirror(cx).class(cx), false).filter(|it| statics && it.kind == BasicType::Reference);
+            let all = fields(class, statics).chain(of_mirror).take(u16::MAX.into());
+            put!(self.segment, all.clone().count() as u16);
+            for field in all {
+                let name = match statics && !field.is_static() {
+                    true => self.name([b"<", field.name(), b">"].concat())?,
+                    false => self.name(field.name())?,
+                };
                 put!(self.segment, name, type_code(field.kind));
                 if statics {
                     put_value(cx, &mut self.segment, class.mirror(cx), field.offset, field.kind);

@@ -82,7 +82,7 @@ exec 4<&"${COPROC[0]}" 5>&"${COPROC[1]}"
 
 # Prints jdb's answer, up to the prompt of a stopped thread. Where its idle prompt falls is a race.
 answer() {
-    local text= next
+    local text='' next
     while [[ ! $text =~ (main|other)\[[0-9]+\]\ $ ]] && IFS= read -r -N1 -t 60 next <&4; do text+=$next; done
     printf '%s\n' "$text" | sed -E 's/(^|[^t])> /\1/g; s/id=[0-9]+|@[0-9a-f]+//g; /^ *$/d'
 }

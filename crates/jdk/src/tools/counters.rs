@@ -100,6 +100,9 @@ impl List {
             committed: eden.committed + 2 * survivor.committed,
             max: eden.max + 2 * survivor.max,
         };
+        // Unlike the beans, tools count the empty survivor space as part of the heap.
+        let old =
+            SpaceUsage { committed: old.committed.min(usage.max.saturating_sub(young.committed)).max(old.used), ..old };
         let metadata = arena::metadata_used();
         let limit = Some(flags.max_metaspace_size).filter(|&size| size != 0);
         let max = limit.unwrap_or(dewar_layout::space::METADATA.size);

@@ -35,7 +35,7 @@ const SLOT_COUNT: usize = 1024;
 enum Top {
     Nothing,
     Place(Place),
-    /// The system's name of a thread that has no Java frames.
+    /// The system's name of a thread that runs no Java code.
     Thread([u8; 16]),
     Allocated(String),
 }
@@ -91,13 +91,14 @@ unsafe extern "C" fn on_timer(_: c_int, _: *mut c_void, context: &libc::ucontext
     let (stack, top) = unsafe { &mut *slot.sample.get() };
     at.walk(stack);
     *top = match place {
-        _ if stack.frames().is_empty() => {
+        Place::Background => {
             let mut name = [0; 16];
             // SAFETY: a thread's name has at most 16 bytes.
             unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
             Top::Thread(name)
         }
         Place::Runtime | Place::Native => Top::Place(place),
+        _ if stack.frames().is_empty() => Top::Place(place),
         _ => Top::Nothing,
     };
     slot.state.store(FULL, Release);
