@@ -67,6 +67,13 @@ pub enum Helper {
 pub enum Leaf {
     FloatRemainder,
     DoubleRemainder,
+    /// Those of `java.lang.Math`.
+    Sin,
+    Cos,
+    Tan,
+    Log,
+    Exp,
+    Pow,
     /// (source, offset, target, offset, bytes), as `memmove`.
     MoveBytes,
     /// (source, offset, target, offset, bytes) between arrays of references, with the write barrier.
@@ -154,11 +161,25 @@ impl Stub {
 pub const DECLINED: i64 = i64::MIN;
 
 impl Leaf {
+    /// The one for a method of `java.lang.Math`.
+    pub fn of_math(name: &[u8]) -> Option<Self> {
+        Some(match name {
+            b"sin" => Self::Sin,
+            b"cos" => Self::Cos,
+            b"tan" => Self::Tan,
+            b"log" => Self::Log,
+            b"exp" => Self::Exp,
+            b"pow" => Self::Pow,
+            _ => return None,
+        })
+    }
+
     /// Whether it changes the heap.
     pub const fn writes(self) -> bool {
         use Leaf::*;
         !matches!(self, FloatRemainder | DoubleRemainder | Mismatch | CountPositives | FindByte | HashBytes | NanoTime)
             && !matches!(self, Crc32Byte | Crc32 | Crc32c | Adler32 | FindLatin1 | FindChar | HashElements)
+&& !matches!(self, Sin | Cos | Tan | Log | Exp | Pow)
     }
 
     /// The `MetaOffset` of the word that holds the function's address.

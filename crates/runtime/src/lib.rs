@@ -20,6 +20,7 @@ pub mod heap_dump;
 pub mod known;
 pub mod linking;
 pub mod log;
+pub mod math;
 pub mod memory;
 pub mod sampling;
 pub mod stack;

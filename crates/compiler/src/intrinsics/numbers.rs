@@ -1,13 +1,15 @@
 //! `Math`, and the bits of numbers.
 
+use dewar_layout::linkage::Leaf;
 use dewar_layout::object::HEADER_SIZE;
 
 use super::{Intrinsic, Site};
-use crate::ir::{Binary, Kind, Stamp, Type, Unary, Value};
+use crate::ir::{Binary, Kind, Op, Stamp, Type, Unary, Value};
 use crate::parse::Parser;
 
 pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
     Some(match class {
+        b"java/lang/Math" if Leaf::of_math(name).is_some() => transcendental,
         b"java/lang/Math" | b"java/lang/StrictMath" => match name {
             b"abs" => |p, site| unary(p, site, Unary::Abs),
             b"sqrt" => |p, site| unary(p, site, Unary::Sqrt),
@@ -43,6 +45,13 @@ pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
             _ => return None,
         },
         _ => return None,
+    })
+}
+
+fn transcendental(p: &mut Parser, site: Site) -> Option<Value> {
+    Some(match (Leaf::of_math(site.name)?, &site.args[..]) {
+        (Leaf::Pow, &[base, exponent]) if p.b.graph.bits(exponent) == Some(2f64.to_bits() as i64) => p.b.binary(Binary::Mul, base, base),
+        (leaf, args) => p.b.append(Op::CallLeaf(leaf), Type::Double, args, None),
     })
 }
 

@@ -97,7 +97,7 @@ pub(crate) extern "C" fn call_native(thread: &'static Thread) -> u64 {
             |cx: &mut Cx, method, arguments| events::around_native(cx, method, |cx| bound(cx, method, arguments));
         if thread.overflows(frame.sp) {
             Err(exceptions::stack_overflow(cx))
-        } else if !method.is(access::NATIVE) {
+        } else if method.is(access::ABSTRACT) {
             let class = cx.non_null(receiver(frame))?.class(cx);
             Err(selection::throw_unselected(cx, class, method, selection::Unselected::Abstract))
         } else if method.is(access::SYNCHRONIZED) {

@@ -1,5 +1,6 @@
 //! The natives of `Object`, `System`, `Runtime`, `Thread`, references and `Unsafe`.
 
+mod math;
 mod object;
 mod raw_memory;
 pub mod system;

@@ -34,6 +34,12 @@ fn portable() -> Vec<(Leaf, usize)> {
     table! {
         FloatRemainder => float_remainder,
         DoubleRemainder => double_remainder,
+        Sin => sin,
+        Cos => cos,
+        Tan => tan,
+        Log => ln,
+        Exp => exp,
+        Pow => pow,
         MoveBytes => move_bytes,
         MoveReferences => move_references,
         ArrayCopy => array_copy,
@@ -130,6 +136,19 @@ extern "C" fn float_remainder(a: u32, b: u32) -> u32 {
 
 extern "C" fn double_remainder(a: u64, b: u64) -> u64 {
     (f64::from_bits(a) % f64::from_bits(b)).to_bits()
+}
+
+macro_rules! of_a_double {
+    ($($function:ident),*) => {$(
+        extern "C" fn $function(bits: u64) -> u64 {
+            f64::from_bits(bits).$function().to_bits()
+        }
+    )*};
+}
+of_a_double!(sin, cos, tan, ln, exp);
+
+extern "C" fn pow(base: u64, exponent: u64) -> u64 {
+    dewar_runtime::math::pow(f64::from_bits(base), f64::from_bits(exponent)).to_bits()
 }
 
 extern "C" fn move_bytes(from: Base, start: usize, to: Base, at: usize, bytes: usize) {
