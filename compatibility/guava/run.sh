@@ -1,0 +1,11 @@
+# Guava's published tests.
+# needs: com.google.guava:guava:33.4.8-jre com.google.guava:guava-testlib:33.4.8-jre com.google.guava:guava-tests:33.4.8-jre:tests
+# needs: com.google.truth:truth:1.4.4 org.mockito:mockito-core:4.11.0 com.google.jimfs:jimfs:1.3.0 com.google.caliper:caliper:1.0-beta-3
+classes=$(jar tf "$LIB"/guava-tests-*.jar | sed -nE '/\$|Abstract[A-Za-z]*Test|PackageSanity/d; s|/|.|g; s/Test\.class$/Test/p' | sort)
+for package in $(cut -d. -f4 <<< "$classes" | uniq); do
+    mapfile -t tests < <(grep -F "common.$package." <<< "$classes")
+    ((${#tests[@]})) || continue
+    java -Xmx2g --add-opens=java.base/{java.lang,java.util,sun.security.jca}=ALL-UNNAMED -cp "$LIB/*" org.junit.runner.JUnitCore "${tests[@]}" > log
+    sed -nE 's/^[0-9]+\) //p' log | sort
+    echo "$package: $(grep -E '^(OK|Tests run)' log)"
+done
