@@ -23,6 +23,8 @@ struct Solution<'g> {
     entries: Vec<Vec<Frame>>,
     /// Those that have yet to be carried through their blocks.
     work: BTreeSet<(BlockId, usize)>,
+    /// For each block that follows a `jsr`, the block whose `ret` leads there.
+    returns: Vec<Option<BlockId>>,
     stored_types: usize,
     /// The frame that is being passed along an edge.
     edge: Frame,
@@ -45,6 +47,7 @@ impl<'a, E: Environment> Verifier<'a, E> {
             liveness: graph.has_subroutines().then(|| Liveness::new(code, graph)),
             entries: vec![Vec::new(); graph.blocks().len()],
             work: BTreeSet::new(),
+            returns: vec![None; if graph.has_subroutines() { graph.blocks().len() } else { 0 }],
             stored_types: 0,
             edge: Frame::default(),
         };
@@ -54,7 +57,7 @@ impl<'a, E: Environment> Verifier<'a, E> {
             self.locals_changed = true;
             self.run_block(block, &mut solution)?;
         }
-        Ok(())
+        if graph.has_subroutines() { self.check_nesting(graph, &solution.returns) } else { Ok(()) }
     }
 
     fn run_block(&mut self, block: BlockId, solution: &mut Solution) -> Checked {
@@ -67,7 +70,7 @@ impl<'a, E: Environment> Verifier<'a, E> {
                 self.flow_to_handlers(block, solution)?;
             }
             if instruction.flow() == Flow::Ret {
-                return self.return_from_subroutine(&instruction, solution);
+                return self.return_from_subroutine(block, &instruction, solution);
             }
             let falls_off = instruction.falls_through() && instruction.next() as usize == self.code.len();
             self.require(!falls_off, "Falling off the end of the code")?;
@@ -75,7 +78,7 @@ impl<'a, E: Environment> Verifier<'a, E> {
         graph.successors(block).iter().try_for_each(|&successor| self.flow_to(successor, None, solution))
     }
 
-    fn return_from_subroutine(&mut self, ret: &Instruction, solution: &mut Solution) -> Checked {
+    fn return_from_subroutine(&mut self, from: BlockId, ret: &Instruction, solution: &mut Solution) -> Checked {
         let address = ret.local().map_or(Type::Top, |local| self.frame.local(local.slot.into()));
         let Type::ReturnAddress(bci) = address else {
             return self.mismatch("Bad local variable type", address, "returnAddress");
@@ -83,7 +86,8 @@ impl<'a, E: Environment> Verifier<'a, E> {
         let Some(block) = solution.graph.block_starting_at(bci.into()) else {
             return self.fail("Falling off the end of the code");
         };
-        // An address is returned to once only (JVMS 4.9.2). This also refuses recursive subroutines.
+        self.require(*solution.returns[block].get_or_insert(from) == from, "Multiple returns to single jsr")?;
+        // An address is returned to once only (JVMS 4.9.2).
         self.frame.substitute(address, Type::Top);
         self.flow_to(block, None, solution)
     }

@@ -15,6 +15,7 @@ mod members;
 mod replay;
 mod stack_map;
 mod structure;
+mod subroutines;
 mod types;
 mod verifier;
 

@@ -31,7 +31,6 @@ fn field_use(cx: &mut Cx, frame: InterpreterFrame, at: Activation, instruction: 
 pub(crate) fn before(cx: &mut Cx, frame: InterpreterFrame, instruction: &Instruction) -> Throws<()> {
     let (method, watch) = (frame.method(), &cx.thread().watch);
     let at = Activation { method, bci: instruction.bci };
-    cx.obey_suspension();
     if watch.has_entered.take() && at.bci == 0 && watch.wants(kind::ENTRY) {
         agents::post(cx, kind::ENTRY, Event::Entry(method));
     }
@@ -78,7 +77,7 @@ pub(crate) fn around_native(
 fn after_native(cx: &mut Cx, method: &'static Method, result: Throws<u64>) -> Throws<u64> {
     // SAFETY: the method has just returned these bits.
     let result = result.map(|bits| unsafe { Value::from_bits(cx, method.return_type(), bits) });
-    cx.obey_suspension();
+    let result = cx.obey_watch().and(result);
     leaving(cx, method, result.as_ref().ok().copied());
     result.map(|value| value.bits(cx))
 }

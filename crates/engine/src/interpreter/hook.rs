@@ -17,6 +17,7 @@ pub(crate) extern "C" fn hook(thread: &'static Thread) -> u64 {
         if method.is_traced() {
             trace::trace(cx, frame, method, instruction);
         }
+        cx.obey_watch()?;
         if agents::are_present() {
             debug::events::before(cx, frame, &instruction)?;
         }

@@ -176,6 +176,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: &mut JavaVm, env: &mut Env, given: &In
             _ => arguments.push(text.to_string_lossy().into_owned()),
         }
     }
+    platform::crash::remember_handlers();
     let options = VmOptions::parse(&arguments, home.version, given.ignore_unrecognized != 0, &process_environment);
     match options.and_then(|options| create(options, home)).inspect_err(report) {
         Ok(thread) => {

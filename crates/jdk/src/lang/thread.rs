@@ -159,7 +159,9 @@ fn run(thread: &'static Thread, body: impl FnOnce(&mut Cx, Handle)) {
         if let Some(object) = cx.load(&thread.object) {
             name_os_thread(&name_of(cx, object));
             jvmti::thread_started(cx);
-            body(cx, object);
+            if vm().feature >= 21 || object.get(cx, field!("java/lang/Thread", "stillborn": u8)) == 0 {
+                body(cx, object);
+            }
         }
         exit(cx);
     });
@@ -198,6 +200,14 @@ pub fn alive<'s>(cx: &mut Cx<'s>) -> Vec<Handle<'s>> {
             .filter(|&object| java::record_of(cx, object).is_some() && java::status(cx, object) != Status::NEW)
             .collect()
     })
+}
+
+/// Runs `work` on a `java.lang.Thread`'s record while it is stopped, if it is alive.
+fn while_stopped(cx: &mut Cx, thread: Handle, work: impl FnOnce(&Cx, &'static Thread)) {
+    cx.with_threads(|cx, _| {
+        let Some(record) = java::record_of(cx, thread) else { return };
+        cx.with_stopped(&[record], |cx| java::record_of(cx, thread).map(|record| work(cx, record)));
+    });
 }
 
 natives!(
@@ -299,16 +309,29 @@ natives!(
 
     #[export(JVM_StopThread)]
     pub fn stop(cx: &mut Cx, thread: Handle, exception: Handle) -> Throws<()> {
-        match java::record_of(cx, thread) {
-            None => Ok(()),
-            Some(record) if record == cx.thread() => Err(cx.throw(exception)),
-            Some(_) => Err(throw!(cx, UnsupportedOperationException, "Dewar cannot stop another thread")),
+        if java::record_of(cx, thread) == Some(cx.thread()) {
+            return Err(cx.throw(exception));
         }
+        if vm().feature < 21 && java::status(cx, thread) == Status::NEW {
+            thread.set(cx, field!("java/lang/Thread", "stillborn": u8), 1);
+        }
+        while_stopped(cx, thread, |cx, record| {
+            record.send_exception(cx, exception);
+            thread.set(cx, field!("java/lang/Thread", "interrupted": u8), 1);
+            java::interrupt(cx, thread);
+        });
+        Ok(())
     }
 
     #[export(JVM_SuspendThread)]
+    fn suspend(cx: &mut Cx, thread: Handle) -> Throws<()> {
+        while_stopped(cx, thread, |_, record| _ = record.set_suspended(true));
+        Ok(())
+    }
+
     #[export(JVM_ResumeThread)]
-    fn suspend(cx: &mut Cx) -> Throws<()> {
-        Err(throw!(cx, UnsupportedOperationException, "Dewar cannot suspend or resume a thread"))
+    fn resume(cx: &mut Cx, thread: Handle) -> Throws<()> {
+        while_stopped(cx, thread, |_, record| _ = record.set_suspended(false));
+        Ok(())
     }
 );

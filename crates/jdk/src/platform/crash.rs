@@ -8,6 +8,7 @@ use std::ffi::{c_int, c_void};
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use dewar_layout::space::CODE;
@@ -25,6 +26,14 @@ const REGISTERS: [&str; 17] = [
 
 /// The thread that is writing the report.
 static REPORTER: AtomicI32 = AtomicI32::new(0);
+
+/// The handlers of [`FAULTS`] that an embedder had, which get the faults of its own code.
+static EARLIER: OnceLock<[Option<usize>; FAULTS.len()]> = OnceLock::new();
+
+pub fn remember_handlers() {
+    let is_function = |handler: &usize| ![libc::SIG_DFL, libc::SIG_IGN].contains(handler);
+    EARLIER.get_or_init(|| FAULTS.map(|signal| signals::swap_handler(signal, None, 0).filter(is_function)));
+}
 
 pub fn install() {
     std::panic::set_hook(Box::new(|panic| {
@@ -50,12 +59,50 @@ fn resume_after_null(address: usize, context: &mut libc::ucontext_t) -> bool {
     true
 }
 
-unsafe extern "C" fn on_fault(signal: c_int, info: &libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: the kernel gives a fault's address and the thread's context.
-    if signal == libc::SIGSEGV && unsafe { resume_after_null(info.si_addr() as usize, &mut *context.cast()) } {
-        return;
+/// For native code that has replaced the VM's handler, and passes on what it does not know. Gives 1 if the signal is dealt with.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn JVM_handle_linux_signal(
+    signal: c_int,
+    info: Option<&libc::siginfo_t>,
+    context: *mut c_void,
+    must_abort: c_int,
+) -> c_int {
+    let fault = info.filter(|_| FAULTS.contains(&signal) && !context.is_null());
+    // SAFETY: the caller passes on what the kernel gave it.
+    unsafe {
+        match fault {
+            Some(info) if is_expected(signal, info, context) => 1,
+            Some(info) if must_abort != 0 => report_fault(signal, info, context),
+            _ => matches!(signal, libc::SIGPIPE | libc::SIGXFSZ).into(),
+        }
     }
-    // SAFETY: as above.
+}
+
+/// # Safety
+/// The arguments are those of a handler of a fault.
+unsafe fn is_expected(signal: c_int, info: &libc::siginfo_t, context: *mut c_void) -> bool {
+    // SAFETY: the kernel gives a fault's address and the thread's context.
+    signal == libc::SIGSEGV && unsafe { resume_after_null(info.si_addr() as usize, &mut *context.cast()) }
+}
+
+unsafe extern "C" fn on_fault(signal: c_int, info: &libc::siginfo_t, context: *mut c_void) {
+    type Handler = unsafe extern "C" fn(c_int, &libc::siginfo_t, *mut c_void);
+    let is_in_vm = || Thread::current().is_some_and(|thread| !thread.is_away());
+    let earlier = EARLIER.get().and_then(|all| all[FAULTS.iter().position(|&fault| fault == signal)?]);
+    // SAFETY: the kernel has called this handler. One that takes only the signal ignores the other arguments.
+    unsafe {
+        match earlier {
+            _ if is_expected(signal, info, context) => {}
+            Some(handler) if !is_in_vm() => std::mem::transmute::<usize, Handler>(handler)(signal, info, context),
+            _ => report_fault(signal, info, context),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`is_expected`].
+unsafe fn report_fault(signal: c_int, info: &libc::siginfo_t, context: *mut c_void) -> ! {
+    // SAFETY: the kernel gives a fault's address and the thread's context.
     let (address, registers) = unsafe { (info.si_addr(), (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
     let [fp, sp, pc] =
         [libc::REG_RBP, libc::REG_RSP, libc::REG_RIP].map(|register| registers[register as usize] as usize);

@@ -115,6 +115,13 @@ fn deliver(cx: &mut Cx, signal: c_int) -> Throws<()> {
     cx.call(dispatch, args![signal]).map(drop)
 }
 
+natives!(
+    #[export(JVM_DumpAllStacks)]
+    fn dump_all_stacks(cx: &mut Cx) -> Throws<()> {
+        deliver(cx, libc::SIGQUIT)
+    }
+);
+
 fn is_for_shutdown(signal: c_int) -> bool {
     matches!(signal, libc::SIGHUP | libc::SIGINT | libc::SIGTERM)
 }

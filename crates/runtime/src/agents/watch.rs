@@ -1,4 +1,4 @@
-//! What a debugger has asked of one thread: to report each step or call, or to stay suspended.
+//! What a debugger has asked of one thread: to report each step or call, to stay suspended, or to throw.
 //!
 //! Such a thread is *followed*: it is interpreted, through a dispatch table whose every entry calls the runtime first.
 //! A thread is never suspended at an arbitrary point of the runtime, where it may hold a lock that all threads need. It
@@ -8,11 +8,12 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 
 use dewar_layout::thread::FOLLOWED_DISPATCH;
+use dewar_layout::{Ref, RefSlot};
 
 use super::{Kinds, kind};
 use crate::frames::{self, Frame};
 use crate::threads::event::Event;
-use crate::{Cx, Thread};
+use crate::{Cx, Handle, Thread, Throws};
 
 const FOLLOWED: Kinds = kind::STEP | kind::ENTRY | kind::EXIT;
 
@@ -21,6 +22,8 @@ pub struct Watch {
     kinds: AtomicU64,
     is_suspended: AtomicBool,
     resumed: Event,
+    /// What `Thread.stop` wants it to throw.
+    pub(crate) exception: RefSlot,
     /// The next instruction is the first of its method.
     pub has_entered: Cell<bool>,
     /// The Java code that runs is the VM's own way of linking an instruction, which a step passes over.
@@ -60,7 +63,7 @@ impl Thread {
 
     /// Chooses the dispatch table, and sends the compiled ones among the newest `depth` frames to the interpreter.
     fn follow(&self, depth: usize) {
-        let is_followed = self.watch.wants(FOLLOWED) || self.watch.is_suspended();
+        let is_followed = self.watch.wants(FOLLOWED) || self.watch.is_suspended() || !self.watch.exception.get().is_null();
         self.header.dispatch.store(if is_followed { FOLLOWED_DISPATCH } else { 0 }, Relaxed);
         for frame in frames::physical(self).take(depth) {
             if let Frame::Compiled(frame) = frame {
@@ -82,9 +85,25 @@ impl Thread {
         self.watch.resumed.grant();
         has_changed
     }
+
+    /// Has the thread throw at its next instruction, or at its return from native code.
+    pub fn send_exception(&self, cx: &Cx, exception: Handle) {
+        self.watch.exception.set(cx.raw(exception));
+        self.follow(1);
+    }
 }
 
 impl Cx<'_> {
+    /// As [`Self::obey_suspension`], and then throws what the thread has been sent.
+    pub fn obey_watch(&mut self) -> Throws<()> {
+        self.obey_suspension();
+        let thread = self.thread();
+        let Some(exception) = self.load(&thread.watch.exception) else { return Ok(()) };
+        thread.watch.exception.set(Ref::NULL);
+        thread.follow(0);
+        Err(self.throw(exception))
+    }
+
     /// Waits here for as long as the thread is suspended.
     #[inline]
     pub fn obey_suspension(&mut self) {

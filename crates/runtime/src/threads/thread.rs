@@ -151,6 +151,7 @@ impl Thread {
             self.buffers.jni_frames.borrow_mut().clear();
             self.own_roots().into_iter().for_each(|slot| slot.set(Ref::NULL));
             self.permit.try_take();
+            self.set_suspended(false);
         });
         SPARE.lock().push(self);
     }
@@ -204,9 +205,9 @@ impl Thread {
         vm().heap.retire(&self.counted_tlab);
     }
 
-    fn own_roots(&self) -> [&RefSlot; 5] {
+    fn own_roots(&self) -> [&RefSlot; 6] {
         let header = &self.header;
-        [&header.current_thread, &header.exception, &self.object, &self.blocked_on, &header.scoped_value_cache]
+        [&header.current_thread, &header.exception, &self.object, &self.blocked_on, &header.scoped_value_cache, &self.watch.exception]
     }
 
     /// Visits every reference that the thread holds. The thread is stopped, or the caller.
