@@ -179,7 +179,7 @@ impl Leaf {
         use Leaf::*;
         !matches!(self, FloatRemainder | DoubleRemainder | Mismatch | CountPositives | FindByte | HashBytes | NanoTime)
             && !matches!(self, Crc32Byte | Crc32 | Crc32c | Adler32 | FindLatin1 | FindChar | HashElements)
-&& !matches!(self, Sin | Cos | Tan | Log | Exp | Pow)
+            && !matches!(self, Sin | Cos | Tan | Log | Exp | Pow)
     }
 
     /// The `MetaOffset` of the word that holds the function's address.

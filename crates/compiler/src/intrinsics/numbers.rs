@@ -50,7 +50,9 @@ pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
 
 fn transcendental(p: &mut Parser, site: Site) -> Option<Value> {
     Some(match (Leaf::of_math(site.name)?, &site.args[..]) {
-        (Leaf::Pow, &[base, exponent]) if p.b.graph.bits(exponent) == Some(2f64.to_bits() as i64) => p.b.binary(Binary::Mul, base, base),
+        (Leaf::Pow, &[base, exponent]) if p.b.graph.bits(exponent) == Some(2f64.to_bits() as i64) => {
+            p.b.binary(Binary::Mul, base, base)
+        }
         (leaf, args) => p.b.append(Op::CallLeaf(leaf), Type::Double, args, None),
     })
 }

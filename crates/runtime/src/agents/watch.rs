@@ -63,7 +63,8 @@ impl Thread {
 
     /// Chooses the dispatch table, and sends the compiled ones among the newest `depth` frames to the interpreter.
     fn follow(&self, depth: usize) {
-        let is_followed = self.watch.wants(FOLLOWED) || self.watch.is_suspended() || !self.watch.exception.get().is_null();
+        let is_followed =
+            self.watch.wants(FOLLOWED) || self.watch.is_suspended() || !self.watch.exception.get().is_null();
         self.header.dispatch.store(if is_followed { FOLLOWED_DISPATCH } else { 0 }, Relaxed);
         for frame in frames::physical(self).take(depth) {
             if let Frame::Compiled(frame) = frame {

@@ -123,7 +123,11 @@ impl Method {
             max_stack: code.map_or(0, Code::max_stack),
             argument_slots,
             result_slots: file.return_type().slots() as u8,
-            kind: AtomicU8::new(if code.is_some() && crate::math::replacement(file).is_none() { EntryKind::Unprepared } else { EntryKind::Native } as u8),
+            kind: AtomicU8::new(if code.is_some() && crate::math::replacement(file).is_none() {
+                EntryKind::Unprepared
+            } else {
+                EntryKind::Native
+            } as u8),
             hints: AtomicU32::new(0),
         };
         Self { header, class, index: file.index(), flags: file.flags(), state: AtomicU32::new(0), derived: None }

@@ -207,7 +207,14 @@ impl Thread {
 
     fn own_roots(&self) -> [&RefSlot; 6] {
         let header = &self.header;
-        [&header.current_thread, &header.exception, &self.object, &self.blocked_on, &header.scoped_value_cache, &self.watch.exception]
+        [
+            &header.current_thread,
+            &header.exception,
+            &self.object,
+            &self.blocked_on,
+            &header.scoped_value_cache,
+            &self.watch.exception,
+        ]
     }
 
     /// Visits every reference that the thread holds. The thread is stopped, or the caller.
