@@ -71,8 +71,12 @@ impl ControlGroups {
 /// The kernel gives such a file in one read. The general function would make five system calls more, at start-up.
 fn read_to_string(file: impl AsRef<Path>) -> io::Result<String> {
     let mut bytes = [0; 4096];
-    let length = File::open(file)?.read(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes[..length]).into_owned())
+    let (mut file, mut rest) = (File::open(file)?, Vec::new());
+    let length = file.read(&mut bytes)?;
+    if length == bytes.len() {
+        file.read_to_end(&mut rest)?;
+    }
+    Ok(String::from_utf8_lossy(&[&bytes[..length], &rest].concat()).into_owned())
 }
 
 /// None for the spellings of "no limit", `max` and `-1`.
@@ -105,6 +109,13 @@ mod tests {
         ];
         assert_eq!(limits("0::/a/b\n", &files), (Some(4096), Some(2)));
         assert_eq!(limits("0::/\n", &files), (None, None));
+    }
+
+    #[test]
+    fn a_long_file_is_read_whole() {
+        let (file, text) = (tempfile::NamedTempFile::new().unwrap(), "1:name=nested:/a/b\n".repeat(300));
+        std::fs::write(&file, &text).unwrap();
+        assert_eq!(read_to_string(&file).unwrap(), text);
     }
 
     #[test]

@@ -75,7 +75,7 @@ pub fn set(cx: &mut Cx, exception: Handle, top: Option<Activation>, mut callers:
     while let Some(frame) = next.filter(|_| words.len() / 2 < limit) {
         if is_shown(&frame) {
             words.extend_from_slice(&[Meta::of(frame.method).offset().0, frame.bci as i32]);
-            let loader = frame.method.class().loader();
+            let loader = frame.method.class().owner();
             if loader.is_mortal() && !loaders.contains(&loader) {
                 loaders.push(loader);
             }

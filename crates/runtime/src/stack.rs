@@ -28,11 +28,17 @@ impl<'s> Stack<'s> {
 
     fn of_thread(cx: &Cx<'s>, thread: &Thread, frames: Frames, locks: usize) -> Self {
         let locks = thread.with_locks(|stack, _| stack[..locks].iter().filter_map(|it| cx.load(&it.object)).collect());
-        Self::new(frames, locks, 0, !thread.blocked_on.get().is_null())
+        Self::new(cx, frames, locks, 0, !thread.blocked_on.get().is_null())
     }
 
     /// `locks` is the lock stack, less its first `outer_locks` entries.
-    pub(crate) fn new(frames: Frames, mut locks: Vec<Handle<'s>>, outer_locks: usize, is_blocked: bool) -> Self {
+    pub(crate) fn new(
+        cx: &Cx,
+        frames: Frames,
+        mut locks: Vec<Handle<'s>>,
+        outer_locks: usize,
+        is_blocked: bool,
+    ) -> Self {
         let mut stack = Self::default();
         for frame in frames {
             let mut counts = match frame {
@@ -61,6 +67,7 @@ impl<'s> Stack<'s> {
                 stack.frames.push(activation);
             }
         }
+        crate::classes::unload::keep_loaded(cx, &stack.frames);
         stack
     }
 

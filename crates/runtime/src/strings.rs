@@ -3,7 +3,7 @@
 use dewar_classfile::{BasicType, mutf8};
 use dewar_layout::Ref;
 
-use crate::{Class, Cx, Handle, Root, Strength, Throws, class, field, globals};
+use crate::{Class, Cx, Handle, Root, Strength, Throws, class, collect, exceptions, field, globals};
 
 /// A string's characters, as it keeps them.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,28 +87,43 @@ pub fn to_string(cx: &Cx, string: Handle) -> String {
     char::decode_utf16(chars(cx, string).units()).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
 }
 
+fn keep_if_alive(root: Root) -> bool {
+    !root.slot().get().is_null() || (root.free(), false).1
+}
+
+/// Frees the cells of dead strings, and throws if that leaves too few.
+#[cold]
+fn make_room(cx: &mut Cx) -> Throws<()> {
+    collect::collect_thoroughly(cx, "String Table");
+    globals().strings.lock().retain(keep_if_alive);
+    if Strength::Weak.is_scarce() { Err(exceptions::out_of_memory(cx, "Too many interned strings")) } else { Ok(()) }
+}
+
 /// The interned string with these characters. If there is none, `new` becomes it.
 fn find_or_add<'s>(cx: &Cx<'s>, wanted: Chars, new: Option<Handle>) -> Option<Handle<'s>> {
     let (mut table, hash) = (globals().strings.lock(), wanted.hash());
     let found = table.candidates(hash).filter_map(|root| root.get(cx)).find(|&other| chars(cx, other) == wanted);
     found.or_else(|| {
         let new = new?;
-        let is_alive = |root: Root| !root.slot().get().is_null() || (root.free(), false).1;
-        table.insert_pruning(&globals().arena, hash, Root::with_strength(cx, Strength::Weak, Some(new)), is_alive);
+
+        table.insert_pruning(&globals().arena, hash, Root::with_strength(cx, Strength::Weak, Some(new)), keep_if_alive);
         Some(cx.keep(new))
     })
 }
 
 /// `String.intern`.
-pub fn intern<'s>(cx: &Cx<'s>, string: Handle) -> Handle<'s> {
-    find_or_add(cx, chars(cx, string), Some(string)).expect("found or added")
+pub fn intern<'s>(cx: &mut Cx<'s>, string: Handle) -> Throws<Handle<'s>> {
+    if Strength::Weak.is_scarce() && find_or_add(cx, chars(cx, string), None).is_none() {
+        make_room(cx)?;
+    }
+    Ok(find_or_add(cx, chars(cx, string), Some(string)).expect("found or added"))
 }
 
 /// The interned string for a name or a constant.
 pub fn intern_mutf8<'s>(cx: &mut Cx<'s>, text: &[u8]) -> Throws<Handle<'s>> {
     with_mutf8(text, |chars| match find_or_add(cx, chars, None) {
         Some(string) => Ok(string),
-        None => from_chars(cx, chars).map(|string| intern(cx, string)),
+        None => from_chars(cx, chars).and_then(|string| intern(cx, string)),
     })
 }
 

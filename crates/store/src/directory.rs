@@ -191,7 +191,7 @@ fn open(path: &Path) -> io::Result<(File, usize)> {
 
 pub(crate) fn map(path: &Path, window: &Window) -> io::Result<Mapping> {
     let (file, length) = open(path)?;
-    Mapping::new(&file, length, window)
+    Mapping::new(path, &file, length, window)
 }
 
 /// The entries of a directory whose names end so, the greatest name first.

@@ -28,7 +28,7 @@ mod store;
 pub use directory::{Draft, Roots};
 pub use export::export;
 pub use key::{Key, digest, seal, unseal};
-pub use mapping::Window;
+pub use mapping::{Window, file_at, shortened_file};
 pub use store::{Config, Statistics, Store};
 
 /// The checksum of entries and images. It finds damage; it does not resist forgery, which file ownership must.

@@ -105,7 +105,7 @@ pub fn prepare(method: &'static Method) {
     }
     let kind = entry_kind(method);
     let bytes = translate(method, kind);
-    let copy = method.class().loader().arena.alloc_with(bytes.len(), |i| AtomicU8::new(bytes[i]));
+    let copy = method.class().owner().arena.alloc_with(bytes.len(), |i| AtomicU8::new(bytes[i]));
     if header.code.compare_exchange(0, Meta::of(&copy[0]).offset().0, Ordering::AcqRel, Ordering::Acquire).is_ok() {
         jit::on_prepare(method);
     }

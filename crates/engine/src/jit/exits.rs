@@ -100,6 +100,9 @@ fn help(cx: &mut Cx, helper: Helper) -> Throws<u64> {
     let object = match helper {
         Helper::Poll => {
             cx.poll();
+            if thread.watch.has_faulted() {
+                newest(thread).divert();
+            }
             let has_overflowed = thread.overflows(thread.header.anchor.sp.get());
             return if has_overflowed { Err(exceptions::stack_overflow(cx)) } else { Ok(0) };
         }

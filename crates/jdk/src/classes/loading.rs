@@ -1,6 +1,7 @@
 //! Defining classes from bytes, and finding them by name.
 
 use std::ffi::CStr;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use dewar_classfile::mutf8;
 use dewar_runtime::classes::define::{Definition, Hidden, define};
@@ -14,6 +15,17 @@ use super::internal_name;
 /// The options of `ClassLoader.defineClass0`.
 const NESTMATE: i32 = 1;
 const HIDDEN: i32 = 2;
+const STRONG: i32 = 4;
+
+/// Whether a hidden class is to be unloaded as soon as it can be. The first of the JDK's own are not: they are the forms that
+/// method handles share, and start-up is quicker if nothing needs to be unloaded.
+fn dies_alone(lookup: &Class, options: i32) -> bool {
+    const LASTING: u32 = 2000;
+    static OF_JDK: AtomicU32 = AtomicU32::new(0);
+    let count = |count| (count < LASTING).then_some(count + 1);
+    options & (HIDDEN | STRONG) == HIDDEN
+        && !(lookup.loader().is_boot() && OF_JDK.fetch_update(Relaxed, Relaxed, count).is_ok())
+}
 
 /// # Safety
 /// `start` points at `length` bytes that last for `'a`, if the length is positive.
@@ -68,6 +80,7 @@ natives!(
         class_data: Option<Handle>,
     ) -> Throws<&'static Class> {
         let nest_host = (options & NESTMATE != 0).then(|| nest_host(cx, lookup)).transpose()?;
+        let owner = if dies_alone(lookup, options) { Loader::annex(cx)? } else { lookup.loader() };
         let source = nest_host.unwrap_or(lookup).to_string();
         let definition = Definition {
             loader: lookup.loader(),
@@ -76,7 +89,7 @@ natives!(
             bytes: unsafe { bytes_at(start, length) },
             protection_domain,
             source: Some(&source),
-            hidden: (options & HIDDEN != 0).then_some(Hidden { nest_host, class_data }),
+            hidden: (options & HIDDEN != 0).then_some(Hidden { nest_host, class_data, owner }),
             ..Definition::new()
         };
         let class = define(cx, definition)?;

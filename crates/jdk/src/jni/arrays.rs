@@ -101,7 +101,11 @@ fn merge(array: &mut [u8], changed: &[u8], original: &[u8]) {
         let differs = |index: &usize| changed[*index] != original[*index];
         let (first, last) =
             ((0..changed.len()).find(differs).unwrap_or(0), (0..changed.len()).rfind(differs).unwrap_or(0));
-        array[first..=last].copy_from_slice(&changed[first..=last]);
+        if array[first..=last] == original[first..=last] {
+            array[first..=last].copy_from_slice(&changed[first..=last]);
+        } else {
+            (first..=last).filter(differs).for_each(|index| array[index] = changed[index]);
+        }
     }
 }
 
@@ -234,5 +238,9 @@ mod tests {
         array[600..].fill(3);
         super::merge(&mut array, &changed, &original);
         assert_eq!(array.to_vec(), [&[2; 250][..], &[1; 350], &[3; 400]].concat());
+
+        let mut interleaved = [0, 2, 0];
+        super::merge(&mut interleaved, &[1, 0, 1], &[0; 3]);
+        assert_eq!(interleaved, [1, 2, 1]);
     }
 }

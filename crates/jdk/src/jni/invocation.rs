@@ -24,11 +24,13 @@ pub type JavaVm = *const usize;
 
 static CREATED: OnceLock<()> = OnceLock::new();
 static DESTROYED: AtomicBool = AtomicBool::new(false);
+/// An embedder has destroyed the VM, and no thread runs in it any more.
+static IS_GONE: AtomicBool = AtomicBool::new(false);
 
 pub fn java_vm() -> JavaVm {
     static FUNCTIONS: LazyLock<[usize; 8]> = LazyLock::new(|| {
         let [destroy, attach, detach, get_env, attach_daemon] =
-            addresses![destroy, attach_current::<false>, detach, get_env, attach_current::<true>];
+            addresses![destroy_for_embedder, attach_current::<false>, detach, get_env, attach_current::<true>];
         [0, 0, 0, destroy, attach, detach, get_env, attach_daemon]
     });
     static VM: LazyLock<usize> = LazyLock::new(|| FUNCTIONS.as_ptr() as usize);
@@ -82,6 +84,7 @@ pub fn create(mut options: VmOptions, home: Home) -> Result<&'static Thread, Err
 
 /// Gives the calling thread a record and a `java.lang.Thread`. Without a group, it joins the main one.
 pub(crate) fn attach(name: Option<&[u8]>, group: Object, daemon: bool) -> Option<&'static Thread> {
+    platform::signals::unblock(&platform::crash::FAULTS);
     let thread = Thread::attach();
     thread.jni_functions.set(super::table());
     thread.jni_first_local.set(0);
@@ -93,8 +96,16 @@ pub(crate) fn attach(name: Option<&[u8]>, group: Object, daemon: bool) -> Option
     attached.map(|_| thread).inspect_err(|_| thread.detach()).ok()
 }
 
+fn is_gone() -> bool {
+    IS_GONE.load(Ordering::SeqCst)
+}
+
+fn current() -> Option<&'static Thread> {
+    Thread::current().filter(|_| !is_gone())
+}
+
 pub extern "C" fn detach() -> i32 {
-    let Some(thread) = Thread::current() else { return OK };
+    let Some(thread) = current() else { return OK };
     let ended = thread.enter(|cx| {
         let idle = frames::physical(thread).next().is_none();
         idle.then(|| lang::thread::exit(cx)).is_some()
@@ -106,7 +117,7 @@ pub extern "C" fn detach() -> i32 {
 }
 
 /// Waits for the other threads that are not daemons, and runs the shutdown hooks.
-pub extern "C" fn destroy() -> i32 {
+pub fn destroy() -> i32 {
     fn shut_down(cx: &mut Cx) -> Throws<()> {
         cx.clear_exception();
         lang::thread::await_last_non_daemon(cx);
@@ -125,11 +136,24 @@ pub extern "C" fn destroy() -> i32 {
     OK
 }
 
+/// The process goes on, and may free what daemon threads would use.
+extern "C" fn destroy_for_embedder() -> i32 {
+    let status = destroy();
+    if let Some(thread) = Thread::current().filter(|_| status == OK) {
+        IS_GONE.store(true, Ordering::SeqCst);
+        thread.enter(|cx| cx.stop_for_ever());
+    }
+    status
+}
+
 unsafe extern "C" fn attach_current<const DAEMON: bool>(
     _: JavaVm,
     env: &mut Env,
     given: Option<&AttachArguments>,
 ) -> i32 {
+    if is_gone() {
+        return FAILED;
+    }
     let thread = Thread::current().or_else(|| {
         let given = given.filter(|given| versions(vm().feature).any(|version| version == given.version));
         // SAFETY: JNI's callers give null or a C string.
@@ -140,7 +164,7 @@ unsafe extern "C" fn attach_current<const DAEMON: bool>(
 }
 
 extern "C" fn get_env(_: JavaVm, env: &mut usize, version: i32) -> i32 {
-    let (found, status) = match (jvmti::new_environment(version), Thread::current()) {
+    let (found, status) = match (jvmti::new_environment(version), current()) {
         (Some(tool), _) => (tool, OK),
         (_, None) => (0, DETACHED),
         _ if !versions(vm().feature).any(|other| other == version) => (0, BAD_VERSION),
@@ -191,7 +215,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: &mut JavaVm, env: &mut Env, given: &In
 
 #[unsafe(no_mangle)]
 extern "C" fn JNI_GetCreatedJavaVMs(vm: Option<&mut JavaVm>, room: i32, count: Option<&mut i32>) -> i32 {
-    let exists = CREATED.get().is_some();
+    let exists = is_created() && !is_gone();
     if let Some(vm) = vm.filter(|_| exists && room > 0) {
         *vm = java_vm();
     }

@@ -3,7 +3,7 @@
 //! Local references are slots of the thread's handle stack. The functions that change its height work beneath [`Cx`],
 //! whose scope would undo the change.
 
-use dewar_runtime::{Cx, Handle, Ref, Root, Strength, Thread, Throws};
+use dewar_runtime::{Cx, Handle, Ref, Root, Strength, Thread, Throws, exceptions};
 
 use super::{FAILED, OK};
 use crate::declare::{Env, Object};
@@ -77,7 +77,9 @@ pub(super) extern "C" fn reference_type(_: Env, object: Object) -> i32 {
 }
 
 fn new_root(cx: &Cx, strength: Strength, object: Option<Handle>) -> Object {
-    object.map_or(std::ptr::null(), |_| Root::with_strength(cx, strength, object).slot())
+    object
+        .filter(|_| !strength.is_scarce())
+        .map_or(std::ptr::null(), |_| Root::with_strength(cx, strength, object).slot())
 }
 
 natives!(
@@ -93,7 +95,12 @@ natives!(
 
     #[extern_c(NewWeakGlobalRef)]
     fn new_weak(cx: &mut Cx, object: Option<Handle>) -> Throws<Object> {
-        Ok(new_root(cx, Strength::Weak, object))
+        let root = new_root(cx, Strength::Weak, object);
+        if root.is_null() && object.is_some() {
+            Err(exceptions::out_of_memory(cx, "Too many weak references"))
+        } else {
+            Ok(root)
+        }
     }
 
     #[extern_c(IsSameObject)]

@@ -156,8 +156,7 @@ impl MethodId {
     }
 
     pub fn get(self) -> Outcome<&'static Method> {
-        // SAFETY: see the module's comment.
-        let method = unsafe { ((self.0 & !1) as *const Method).as_ref() }.ok_or(INVALID_METHODID)?;
+        let method = Method::at(self.0 & !1).ok_or(INVALID_METHODID)?;
         Ok(if self.is_obsolete() { method } else { method.newest() })
     }
 }

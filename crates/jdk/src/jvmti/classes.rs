@@ -30,8 +30,10 @@ fn file(class: &'static Class) -> Outcome<ClassFile<'static>> {
 }
 
 extern "C" fn loaded(_: Agent, count: Out<i32>, out: Out<*mut Object>) -> Outcome {
-    let all = Loader::all().flat_map(classes_and_arrays).filter(|class| !class.is_primitive());
-    in_vm(|call| out.set_array(count, all.map(|class| call.mirror(class))))
+    in_vm(|call| {
+        let all = Loader::all().flat_map(classes_and_arrays).filter(|class| !class.is_primitive());
+        out.set_array(count, all.map(|class| call.mirror(class)))
+    })
 }
 
 extern "C" fn initiated(_: Agent, loader: Given, count: Out<i32>, out: Out<*mut Object>) -> Outcome {

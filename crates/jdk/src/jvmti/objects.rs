@@ -94,7 +94,10 @@ extern "C" fn tag(agent: Agent, object: Given, out: Out<i64>) -> Outcome {
 
 extern "C" fn set_tag(agent: Agent, object: Given, tag: i64) -> Outcome {
     agent.needs(can::TAG)?;
-    in_vm(|call| object.object(call).map(|object| agent.tags.lock().set(call, object, tag)))
+    in_vm(|call| {
+        require(tag == 0 || !Strength::Weak.is_scarce(), OUT_OF_MEMORY)?;
+        object.object(call).map(|object| agent.tags.lock().set(call, object, tag))
+    })
 }
 
 extern "C" fn tagged(

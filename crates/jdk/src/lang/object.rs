@@ -73,7 +73,7 @@ natives!(
     #[native("java/lang/String", "intern")]
     #[export(JVM_InternString)]
     fn intern<'s>(cx: &mut Cx<'s>, string: Handle) -> Throws<Handle<'s>> {
-        Ok(strings::intern(cx, string))
+        strings::intern(cx, string)
     }
 
     #[export(JVM_FillInStackTrace)]

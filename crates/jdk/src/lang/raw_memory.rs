@@ -1,7 +1,7 @@
 //! `Unsafe`'s access to memory. Here Java code vouches for every address, as that class's contract says.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, fence};
+use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, compiler_fence, fence};
 
 use dewar_runtime::{Cx, Handle, Ref, Throws};
 
@@ -17,6 +17,19 @@ fn address(cx: &Cx, base: Option<Handle>, offset: i64) -> usize {
 fn atomic<'a, T>(cx: &'a Cx, base: Option<Handle>, offset: i64) -> &'a T {
     // SAFETY: Java code vouches that the place holds a `T`, which is an atomic integer; it cannot move while `cx` is borrowed.
     unsafe { &*(address(cx, base, offset) as *const T) }
+}
+
+/// Whether a range in native memory ends in a part of a file that is gone. Each access there costs a signal.
+#[inline]
+fn is_cut_off(cx: &Cx, base: Option<Handle>, offset: i64, bytes: usize) -> bool {
+    const LARGE: usize = 16 << 10;
+    if base.is_some() || bytes < LARGE {
+        return false;
+    }
+    // SAFETY: Java code vouches for the range.
+    unsafe { ((offset as usize + bytes - 1) as *const u8).read_volatile() };
+    compiler_fence(SeqCst);
+    cx.thread().watch.has_faulted()
 }
 
 macro_rules! accessors {
@@ -171,8 +184,10 @@ natives!(
 
     #[native(UNSAFE, "setMemory0")]
     fn fill(cx: &mut Cx, _: Handle, base: Option<Handle>, offset: i64, bytes: usize, value: u8) -> Throws<()> {
-        // SAFETY: Java code vouches for the range.
-        unsafe { (address(cx, base, offset) as *mut u8).write_bytes(value, bytes) };
+        if !is_cut_off(cx, base, offset, bytes) {
+            // SAFETY: Java code vouches for the range.
+            unsafe { (address(cx, base, offset) as *mut u8).write_bytes(value, bytes) };
+        }
         Ok(())
     }
 
@@ -186,6 +201,9 @@ natives!(
         to: i64,
         bytes: usize,
     ) -> Throws<()> {
+        if is_cut_off(cx, source, from, bytes) || is_cut_off(cx, target, to, bytes) {
+            return cx.obey_watch();
+        }
         // SAFETY: Java code vouches for both ranges.
         unsafe { std::ptr::copy(address(cx, source, from) as *const u8, address(cx, target, to) as *mut u8, bytes) };
         Ok(())

@@ -75,17 +75,22 @@ natives!(
             return Err(bad_range(cx, [("source", source, from), ("destination", target, to)], count));
         }
         let (from, to, count) = (from as usize, to as usize, count as usize);
-        let is_storable = |index: &usize| {
+        if source_element.is_subtype_of(target_element) {
+            source.copy_elements(cx, from, target, to, count);
+            return Ok(());
+        }
+        // Each element is read once, so that a racing store cannot slip past the check.
+        let store = |index: usize| {
             let cx = &cx.scope();
-            source.element(cx, from + index).is_none_or(|element| element.is_instance(cx, target_element))
+            let element = source.element(cx, from + index);
+            let fits = element.is_none_or(|element| element.is_instance(cx, target_element));
+            fits.then(|| target.set_element(cx, to + index, element))
         };
-        let storable = if source_element.is_subtype_of(target_element) {
-            count
+        if (0..count).try_for_each(store).is_some() {
+            Ok(())
         } else {
-            (0..count).take_while(is_storable).count()
-        };
-        source.copy_elements(cx, from, target, to, storable);
-        if storable == count { Ok(()) } else { Err(bad_element(cx, source_element, target_element)) }
+            Err(bad_element(cx, source_element, target_element))
+        }
     }
 
     #[native("java/lang/System", "currentTimeMillis")]

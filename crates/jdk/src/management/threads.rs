@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use dewar_classfile::BasicType;
 use dewar_runtime::backtrace::is_shown;
+use dewar_runtime::classes::unload::keep_loaded;
 use dewar_runtime::frames::{self, Activation};
 use dewar_runtime::stack::Stack;
 use dewar_runtime::threads::java::{self, Status};
@@ -65,6 +66,11 @@ impl<'s> Snapshot<'s> {
         thread.with_locks(|_, jni| {
             entered.extend(jni.iter().filter_map(|it| cx.load(&it.object)).map(|object| Held { object, depth: None }))
         });
+        let shown = |frames: &mut dyn Iterator<Item = Activation>| {
+            let frames = Vec::from_iter(frames.filter(is_shown).take(depth));
+            keep_loaded(cx, &frames);
+            frames
+        };
         let carried = cx.load(&thread.header.current_thread).filter(|_| thread.is_carrying());
         Some(Self {
             record: thread,
@@ -72,9 +78,8 @@ impl<'s> Snapshot<'s> {
             id: id_of(cx, object),
             status,
             sp: thread.header.anchor.sp.get(),
-            frames: frames::carrier_activations(thread).filter(is_shown).take(depth).collect(),
-            carried: carried
-                .map(|it| (id_of(cx, it), frames::activations(thread).filter(is_shown).take(depth).collect())),
+            frames: shown(&mut frames::carrier_activations(thread)),
+            carried: carried.map(|it| (id_of(cx, it), shown(&mut frames::activations(thread)))),
             awaited,
             entered,
             synchronizers: Vec::new(),

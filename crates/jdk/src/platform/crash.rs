@@ -14,9 +14,9 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use dewar_layout::space::CODE;
 use dewar_runtime::{Thread, frames, try_vm};
 
-use super::signals;
+use super::{signals, truncation};
 
-const FAULTS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
+pub const FAULTS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE];
 const PATIENCE_SECONDS: u32 = 20;
 const MOST_FRAMES: usize = 100;
 
@@ -82,7 +82,12 @@ unsafe extern "C" fn JVM_handle_linux_signal(
 /// The arguments are those of a handler of a fault.
 unsafe fn is_expected(signal: c_int, info: &libc::siginfo_t, context: *mut c_void) -> bool {
     // SAFETY: the kernel gives a fault's address and the thread's context.
-    signal == libc::SIGSEGV && unsafe { resume_after_null(info.si_addr() as usize, &mut *context.cast()) }
+    let (address, context) = unsafe { (info.si_addr() as usize, &mut *context.cast()) };
+    match signal {
+        libc::SIGSEGV => resume_after_null(address, context),
+        libc::SIGBUS => info.si_code == libc::BUS_ADRERR && truncation::resume(address, context),
+        _ => false,
+    }
 }
 
 unsafe extern "C" fn on_fault(signal: c_int, info: &libc::siginfo_t, context: *mut c_void) {
@@ -140,6 +145,7 @@ pub fn fatal(cause: fmt::Arguments) -> ! {
         // SAFETY: an alarm breaks no invariant.
         Ok(_) => _ = unsafe { libc::alarm(PATIENCE_SECONDS) },
     }
+    truncation::stop_if_cache_is_cut();
     let name = try_vm().map(|vm| vm.options.flags.error_file.replace("%p", &std::process::id().to_string()));
     let mut file = name.filter(|name| !name.is_empty()).and_then(|name| File::create(name).ok());
     let mut say = |text: fmt::Arguments| {

@@ -7,7 +7,9 @@ mod libraries;
 pub mod perf;
 pub mod properties;
 pub mod signals;
+mod truncation;
 pub mod unsupported;
+mod x64;
 
 use std::io::Write;
 

@@ -10,6 +10,7 @@ use dewar_options::VmOptions;
 use dewar_runtime::{Cx, Throws, args, exceptions, method, vm};
 use rustix::thread::futex;
 
+use super::crash::FAULTS;
 use crate::jni::invocation;
 use crate::management::thread_dump;
 use crate::tools::{self, attach};
@@ -57,6 +58,16 @@ pub fn swap_handler(signal: c_int, handler: Option<usize>, flags: c_int) -> Opti
     }
 }
 
+/// A thread inherits its creator's mask, even across `exec`. A fault whose signal is blocked ends the process.
+pub fn unblock(signals: &[c_int]) {
+    // SAFETY: all zeroes are an empty set, and the calls touch nothing else.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        signals.iter().for_each(|&signal| _ = libc::sigaddset(&mut set, signal));
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
+    }
+}
+
 pub fn install(options: &VmOptions) {
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
         swap_handler(signal, Some(ignore as *const () as usize), 0);
@@ -64,6 +75,8 @@ pub fn install(options: &VmOptions) {
     if !options.flags.reduce_signal_usage {
         swap_handler(libc::SIGQUIT, Some(note as *const () as usize), 0);
     }
+    let requests = [libc::SIGQUIT, libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
+    unblock(&[&FAULTS[..], if options.flags.reduce_signal_usage { &[][..] } else { &requests }].concat());
 }
 
 /// For an embedder, which has no thread to spare.

@@ -1,5 +1,6 @@
 //! `StackTraceElement`s.
 
+use dewar_runtime::classes::unload::keep_loaded;
 use dewar_runtime::frames::{self, Activation};
 use dewar_runtime::threads::java;
 use dewar_runtime::{
@@ -79,7 +80,9 @@ fn snapshot(cx: &mut Cx, objects: &[Handle], is_shown: fn(&Activation) -> bool) 
         cx.with_stopped(&chosen, |cx| {
             let trace = |(&object, runner): (&Handle, &Option<&Thread>)| {
                 let frames = runner.and_then(|runner| frames_on(cx, runner, object)).into_iter().flatten();
-                frames.filter(is_shown).take(backtrace::depth_limit()).collect()
+                let frames = Vec::from_iter(frames.filter(is_shown).take(backtrace::depth_limit()));
+                keep_loaded(cx, &frames);
+                frames
             };
             objects.iter().zip(&runners).map(trace).collect()
         })

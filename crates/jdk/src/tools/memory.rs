@@ -5,6 +5,7 @@ use std::fmt::Write;
 use dewar_classfile::mutf8;
 use dewar_counters::printable;
 use dewar_heap::{Kind, SpaceUsage};
+use dewar_runtime::classes::loader::LoaderKind;
 use dewar_runtime::memory::arena;
 use dewar_runtime::{Class, Cx, Loader, Module, Ref, Throws, collect, field, heap_dump, method, strings, throw, vm};
 
@@ -91,9 +92,14 @@ pub fn loader_statistics(cx: &mut Cx) -> String {
     for loader in Loader::all() {
         let cx = &cx.scope();
         let (object, classes, bytes) = (loader.object(cx), loader.classes().count(), loader.arena.size());
-        let parent = object.and_then(|it| it.get_ref(cx, field!("java/lang/ClassLoader", "parent": Ref)));
+        let parent = object
+            .filter(|_| loader.kind != LoaderKind::Annex)
+            .and_then(|it| it.get_ref(cx, field!("java/lang/ClassLoader", "parent": Ref)));
         let [own, parent] = [object, parent].map(|it| it.map_or(0, |it| it.address(cx)));
-        let kind = object.map_or("<boot class loader>".into(), |it| class_name(it.class(cx)));
+        let kind = match loader.kind {
+            LoaderKind::Annex => "<hidden class>".into(),
+            _ => object.map_or("<boot class loader>".into(), |it| class_name(it.class(cx))),
+        };
         let record = std::ptr::from_ref(loader) as usize;
         let _ =
             writeln!(text, "{own:#018x}  {parent:#018x}  {record:#018x}  {classes:6}  {bytes:8}  {bytes:8}  {kind}");

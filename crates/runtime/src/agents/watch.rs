@@ -13,7 +13,7 @@ use dewar_layout::{Ref, RefSlot};
 use super::{Kinds, kind};
 use crate::frames::{self, Frame};
 use crate::threads::event::Event;
-use crate::{Cx, Handle, Thread, Throws};
+use crate::{Cx, Handle, Thread, Throws, throw};
 
 const FOLLOWED: Kinds = kind::STEP | kind::ENTRY | kind::EXIT;
 
@@ -22,6 +22,8 @@ pub struct Watch {
     kinds: AtomicU64,
     is_suspended: AtomicBool,
     resumed: Event,
+    /// It has touched a part of a mapped file that is gone, and has yet to throw.
+    has_faulted: AtomicBool,
     /// What `Thread.stop` wants it to throw.
     pub(crate) exception: RefSlot,
     /// The next instruction is the first of its method.
@@ -46,6 +48,11 @@ impl Watch {
         self.is_suspended.load(SeqCst)
     }
 
+    #[inline]
+    pub fn has_faulted(&self) -> bool {
+        self.has_faulted.load(Relaxed)
+    }
+
     /// The calling thread, whose watch this is, is not running.
     pub fn await_resumption(&self) {
         while self.is_suspended() {
@@ -63,8 +70,8 @@ impl Thread {
 
     /// Chooses the dispatch table, and sends the compiled ones among the newest `depth` frames to the interpreter.
     fn follow(&self, depth: usize) {
-        let is_followed =
-            self.watch.wants(FOLLOWED) || self.watch.is_suspended() || !self.watch.exception.get().is_null();
+        let must_throw = self.watch.has_faulted() || !self.watch.exception.get().is_null();
+        let is_followed = self.watch.wants(FOLLOWED) || self.watch.is_suspended() || must_throw;
         self.header.dispatch.store(if is_followed { FOLLOWED_DISPATCH } else { 0 }, Relaxed);
         for frame in frames::physical(self).take(depth) {
             if let Frame::Compiled(frame) = frame {
@@ -92,6 +99,20 @@ impl Thread {
         self.watch.exception.set(cx.raw(exception));
         self.follow(1);
     }
+
+    /// As [`Self::send_exception`] with an `InternalError`, for a signal handler on this very thread. Compiled code learns of it
+    /// at its next poll.
+    pub fn note_fault(&self) {
+        self.watch.has_faulted.store(true, Relaxed);
+        self.header.dispatch.store(FOLLOWED_DISPATCH, Relaxed);
+        self.header.stack_limit.store(usize::MAX, SeqCst);
+    }
+
+    fn forget_fault(&self) {
+        self.watch.has_faulted.store(false, Relaxed);
+        self.lower_stack_limit();
+        self.follow(0);
+    }
 }
 
 impl Cx<'_> {
@@ -99,6 +120,10 @@ impl Cx<'_> {
     pub fn obey_watch(&mut self) -> Throws<()> {
         self.obey_suspension();
         let thread = self.thread();
+        if thread.watch.has_faulted() {
+            thread.forget_fault();
+            return Err(throw!(self, InternalError, "a fault occurred in an unsafe memory access operation"));
+        }
         let Some(exception) = self.load(&thread.watch.exception) else { return Ok(()) };
         thread.watch.exception.set(Ref::NULL);
         thread.follow(0);

@@ -15,7 +15,7 @@ const MAX_DIMENSIONS: usize = 255;
 
 pub(super) fn create_primitive(kind: BasicType, package: &'static Package) -> &'static Class {
     let name = package.loader().arena.copy(kind.name().as_bytes());
-    let (class, _) = Class::allocate(name, package, bare_shape(ShapeKind::Instance), None, true, 0);
+    let (class, _) = Class::allocate(name, (package, package.loader()), bare_shape(ShapeKind::Instance), None, true, 0);
     class.kind = kind;
     class.flags = access::PUBLIC | access::FINAL | access::ABSTRACT;
     class.header.traits = traits::PRIMITIVE;
@@ -58,10 +58,11 @@ impl Class {
         let element_shift = size.unwrap_or(size_of::<Ref>() as u32).ilog2();
         let kind = if size.is_some() { ShapeKind::PrimitiveArray } else { ShapeKind::ReferenceArray };
         let shape = Shape { size: array_base(element_shift), element_shift: element_shift as u8, ..bare_shape(kind) };
-        let arena = &self.loader().arena;
+        let arena = &self.owner().arena;
         let name = arena.copy(&[b"[", &self.descriptor()[..]].concat());
         let listed = usize::from(self.header.depth) < DISPLAY_DEPTH;
-        let (class, table) = Class::allocate(name, self.package(), shape, Some(parent), listed, object.vtable.len());
+        let (class, table) =
+            Class::allocate(name, (self.package(), self.owner()), shape, Some(parent), listed, object.vtable.len());
         vtable::fill(table, Some(object), &[], None);
         class.vtable = MetaSlice::of(table);
         class.superclass = Some(Meta::of(object));

@@ -25,6 +25,7 @@ pub struct Class {
     pub(super) bytes: MetaSlice<u8>,
     pub(super) index: MetaSlice<u32>,
     pub(super) package: Meta<Package>,
+    owner: Meta<Loader>,
     pub(super) superclass: Option<Meta<Class>>,
     pub(super) interfaces: MetaSlice<Meta<Class>>,
     pub(super) all_interfaces: MetaSlice<Meta<Class>>,
@@ -66,13 +67,13 @@ impl Class {
     /// may be in displays itself. The virtual table's entries are given last first.
     pub(super) fn allocate(
         name: MetaSlice<u8>,
-        package: &'static Package,
+        (package, owner): (&'static Package, &'static Loader),
         shape: Shape,
         parent: Option<&'static Class>,
         listed: bool,
         vtable_length: usize,
     ) -> (&'static mut Class, &'static mut [MetaOffset]) {
-        let mirror = package.loader().new_root();
+        let mirror = owner.new_root();
         let depth = parent.map_or(0, |parent| usize::from(parent.header.depth) + 1);
         let depth = if listed { depth.min(DISPLAY_DEPTH) } else { DISPLAY_DEPTH };
         let header = ClassHeader {
@@ -92,6 +93,7 @@ impl Class {
             bytes: MetaSlice::EMPTY,
             index: MetaSlice::EMPTY,
             package: Meta::of(package),
+            owner: Meta::of(owner),
             superclass: None,
             interfaces: MetaSlice::EMPTY,
             all_interfaces: MetaSlice::EMPTY,
@@ -119,7 +121,7 @@ impl Class {
             principal: None,
             versions: Default::default(),
         };
-        let (vtable, class) = package.loader().arena.alloc_after(vtable_length, class);
+        let (vtable, class) = owner.arena.alloc_after(vtable_length, class);
         if depth < DISPLAY_DEPTH {
             class.header.display[depth] = Meta::of(&*class).offset();
         }
@@ -153,6 +155,12 @@ impl Class {
     #[inline]
     pub fn loader(&self) -> &'static Loader {
         self.package().loader()
+    }
+
+    /// What holds its metadata and root cells, and is unloaded with it: its loader, or an annex.
+    #[inline]
+    pub fn owner(&self) -> &'static Loader {
+        self.owner.get()
     }
 
     pub fn module(&self) -> &'static Module {
@@ -311,7 +319,7 @@ impl Class {
 
     pub(crate) fn note_call_site(&self, method: &'static Method, bci: u32) {
         if self.expanded {
-            self.site.set_once(self.loader().arena.alloc((Meta::of(method), bci)));
+            self.site.set_once(self.owner().arena.alloc((Meta::of(method), bci)));
         }
     }
 

@@ -23,6 +23,8 @@ pub struct Hidden<'a> {
     /// The host of the nest that it joins; without one it is its own.
     pub nest_host: Option<&'static Class>,
     pub class_data: Option<Handle<'a>>,
+    /// Its loader, or an annex.
+    pub owner: &'static Loader,
 }
 
 #[derive(Clone, Copy)]
@@ -61,6 +63,10 @@ impl Definition<'_> {
             parsed: None,
             is_transformed: false,
         }
+    }
+
+    fn owner(&self) -> &'static Loader {
+        self.hidden.map_or(self.loader, |hidden| hidden.owner)
     }
 
     fn is_from_jdk(&self) -> bool {
@@ -112,12 +118,12 @@ fn define_from(cx: &mut Cx, definition: Definition, base: Option<&[u8]>) -> Thro
         parse(&definition).map_err(|error| throw!(cx, error.kind.class_name(), "{}", error.message))?;
     let file = ClassFile::new(definition.bytes, &index);
     check_name(cx, &definition, file)?;
-    super::unload::make_room(cx, definition.loader, definition.bytes.len() * 4)?;
+    super::unload::make_room(cx, definition.owner(), definition.bytes.len() * 4)?;
     let object = definition.loader.object(cx);
     load::with_loader_lock(cx, object, |cx| {
         let supertypes = load_supertypes(cx, &definition, file)?;
         let class = derive(cx, &definition, file, &supertypes)?;
-        class.digest.set(digest.map(|digest| &*definition.loader.arena.alloc(digest)));
+        class.digest.set(digest.map(|digest| &*class.owner().arena.alloc(digest)));
         class.set_base_bytes(base);
         publish(cx, &definition, class)
     })
@@ -199,8 +205,8 @@ fn all_interfaces(loader: &Loader, supertypes: &Supertypes) -> MetaSlice<Meta<Cl
 }
 
 fn derive(cx: &mut Cx, definition: &Definition, file: ClassFile, supertypes: &Supertypes) -> Throws<&'static Class> {
-    let (loader, parent) = (definition.loader, supertypes.parent);
-    let (arena, name) = (&loader.arena, definition.name.unwrap_or(file.name()));
+    let (loader, owner, parent) = (definition.loader, definition.owner(), supertypes.parent);
+    let (arena, name) = (&owner.arena, definition.name.unwrap_or(file.name()));
     let is_early = loader.is_boot() && !globals().java_base().is_bound();
     let module = if is_early { globals().java_base() } else { loader.unnamed_module() };
     let package = loader.package(Package::name_in(name), module);
@@ -211,21 +217,22 @@ fn derive(cx: &mut Cx, definition: &Definition, file: ClassFile, supertypes: &Su
     }
     let plan =
         vtable::plan(file, package, parent).map_err(|fault| throw!(cx, IncompatibleClassChangeError, "{fault}"))?;
-    let layout = layout::lay_out(file, loader, parent);
+    let layout = layout::lay_out(file, loader, owner, parent);
 
-    let (bytes, index) = (loader.frozen.share(file.bytes()), loader.frozen.share(file.index()));
+    let (bytes, index) = (owner.frozen.share(file.bytes()), owner.frozen.share(file.index()));
     let file = ClassFile::new(bytes.get(), index.get());
     let stored_name = match definition.hidden {
         None => MetaSlice::of(file.name()),
         Some(_) => arena.copy(&[name, hidden_suffix().as_bytes()].concat()),
     };
-    let (class, table) = Class::allocate(stored_name, package, layout.shape, parent, !file.is_interface(), plan.length);
+    let (class, table) =
+        Class::allocate(stored_name, (package, owner), layout.shape, parent, !file.is_interface(), plan.length);
     (class.bytes, class.index, class.flags) = (bytes, index, file.flags());
     (class.fields_end, class.mirror_size, class.static_refs) =
         (layout.fields_end, layout.mirror_size, layout.static_refs);
     class.superclass = parent.map(Meta::of);
     class.interfaces = arena.copy(&supertypes.interfaces);
-    class.all_interfaces = all_interfaces(loader, supertypes);
+    class.all_interfaces = all_interfaces(owner, supertypes);
     class.pool = MetaSlice::of(arena.alloc_with(file.constant_count().into(), |_| AtomicI32::new(0)));
     class.fields = MetaSlice::of(arena.alloc_with(layout.fields.len(), |i| layout.fields[i].to_field(class)));
     let (own, pool) = (Meta::of(&*class), class.pool.offset());
@@ -249,6 +256,7 @@ fn derive(cx: &mut Cx, definition: &Definition, file: ClassFile, supertypes: &Su
     class.pool()[usize::from(file.this_class())].store(own.offset().0, Ordering::Relaxed);
     class.nest_host.set(definition.hidden.map(|hidden| hidden.nest_host.unwrap_or(class)));
 
+    class.nest_host.get().inspect(|host| owner.keep_class(cx, host));
     for (supertype, extends) in direct() {
         if let Some(fault) = class_access_fault(cx, class, supertype) {
             let role = if extends { "superclass" } else { "superinterface" };
@@ -308,7 +316,7 @@ fn publish(cx: &mut Cx, definition: &Definition, class: &'static Class) -> Throw
             return Err(throw!(cx, LinkageError, "{message}"));
         }
     }
-    loader.add_class(class);
+    class.owner().add_class(class);
     globals().class_count.fetch_add(1, Ordering::Relaxed);
     if let Some(source) = definition.source.filter(|_| definition.by_vm) {
         class.package().note_source(source);

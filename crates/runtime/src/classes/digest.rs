@@ -47,7 +47,7 @@ impl Class {
                 Some(file) => of_bytes(file).unwrap_or_else(|| without_name(file)),
                 None => of_parts("named", &[self.name()]),
             };
-            self.digest.set_once(self.loader().arena.alloc(digest))
+            self.digest.set_once(self.owner().arena.alloc(digest))
         })
     }
 

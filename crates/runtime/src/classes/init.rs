@@ -104,7 +104,10 @@ fn initialise_supertypes(cx: &mut Cx, class: &'static Class) -> Throws<()> {
     if class.is_interface() {
         return Ok(());
     }
-    class.superclass().map_or(Ok(()), |parent| initialise(cx, parent))?;
+    if let Some(parent) = class.superclass().filter(|parent| !parent.is_initialised()) {
+        cx.check_stack()?;
+        initialise(cx, parent)?;
+    }
     initialise_interfaces(cx, class)
 }
 
@@ -118,6 +121,7 @@ fn initialise_interfaces(cx: &mut Cx, class: &'static Class) -> Throws<()> {
     let is_due = |interface: &Class| !interface.is_initialised() && comes_before_implementors(interface);
     for interface in class.interfaces() {
         if interface.all_interfaces().any(is_due) {
+            cx.check_stack()?;
             initialise_interfaces(cx, interface)?;
         }
         if is_due(interface) {

@@ -104,7 +104,7 @@ fn fields_of(file: ClassFile, is_boot: bool) -> Vec<Placed> {
     declared.chain(injected).map(|(index, flags, kind)| Placed { index, flags, kind, offset: 0 }).collect()
 }
 
-pub(super) fn lay_out(file: ClassFile, loader: &'static Loader, parent: Option<&'static Class>) -> Layout {
+pub(super) fn lay_out(file: ClassFile, loader: &Loader, owner: &Loader, parent: Option<&'static Class>) -> Layout {
     let mut fields = fields_of(file, loader.is_boot());
     let mut packer = Packer { end: parent.map_or(HEADER_SIZE, |parent| parent.fields_end), gaps: Vec::new() };
     for field in fields.iter_mut().filter(|field| field.flags & INJECTED_FLAG != 0) {
@@ -114,7 +114,7 @@ pub(super) fn lay_out(file: ClassFile, loader: &'static Loader, parent: Option<&
     let (fields_end, size) = (packer.end, packer.size());
 
     let own_kind = shape_kind(file.name()).filter(|_| loader.is_boot());
-    let shape = shape(loader, parent, &fields, size, own_kind);
+    let shape = shape(owner, parent, &fields, size, own_kind);
 
     let base = if shape.kind == ShapeKind::Mirror { size } else { bare_mirror_size() };
     assert!(base != 0 || !fields.iter().any(Placed::is_static), "{file:?} has static fields, and loads before Class");
@@ -125,7 +125,7 @@ pub(super) fn lay_out(file: ClassFile, loader: &'static Loader, parent: Option<&
     Layout { fields, shape, fields_end, mirror_size: packer.size(), static_refs }
 }
 
-fn shape(loader: &Loader, parent: Option<&Class>, fields: &[Placed], size: u32, kind: Option<ShapeKind>) -> Shape {
+fn shape(owner: &Loader, parent: Option<&Class>, fields: &[Placed], size: u32, kind: Option<ShapeKind>) -> Shape {
     let mut shape = Shape { size, ..parent.map_or(bare_shape(ShapeKind::Instance), |parent| parent.header.shape) };
     let references = fields.iter().filter(|field| field.kind == BasicType::Reference && !field.is_static());
     let mut far = Vec::new();
@@ -140,7 +140,7 @@ fn shape(loader: &Loader, parent: Option<&Class>, fields: &[Placed], size: u32, 
             parent.into_iter().flat_map(|parent| Meta::of(parent).get().chain()).flat_map(Class::all_fields);
         let inherited = inherited.filter(|field| field.kind == BasicType::Reference && !field.is_static());
         far.extend(inherited.map(|field| field.offset).filter(|offset| offset / REF_SIZE >= u64::BITS));
-        let far: MetaSlice<u32> = loader.arena.copy(&far);
+        let far: MetaSlice<u32> = owner.arena.copy(&far);
         (shape.far_refs, shape.far_ref_count) = (far.offset(), far.len() as u32);
     }
     if let Some(kind) = kind {

@@ -34,7 +34,8 @@ pub fn link(cx: &mut Cx, class: &'static Class) -> Throws<()> {
 
 fn link_now(cx: &mut Cx, class: &'static Class) -> Throws<()> {
     let supertypes = || class.superclass().filter(|_| !class.is_interface()).into_iter().chain(class.interfaces());
-    for supertype in supertypes() {
+    for supertype in supertypes().filter(|supertype| supertype.state() == state::LOADED) {
+        cx.check_stack()?;
         link(cx, supertype)?;
     }
     let flags = &vm().options.flags;
@@ -49,7 +50,7 @@ fn link_now(cx: &mut Cx, class: &'static Class) -> Throws<()> {
     if class.state() == state::LOADED {
         crate::code::dependencies::before_linking(cx, class);
         for supertype in supertypes() {
-            let node = &*class.loader().arena.alloc(Subtype { class: Meta::of(class), next: AtomicMeta::none() });
+            let node = &*class.owner().arena.alloc(Subtype { class: Meta::of(class), next: AtomicMeta::none() });
             node.next.set(supertype.subtypes.get());
             supertype.subtypes.set(Some(node));
         }

@@ -9,7 +9,9 @@ use super::constraints::Constraint;
 use crate::linking::sites::Sites;
 use crate::memory::arena::{Arena, Condemned};
 use crate::memory::table::{Table, hash_bytes};
-use crate::{AtomicMeta, Class, Cx, Handle, Meta, Method, Module, Package, Root, Strength, field, globals};
+use crate::{
+    AtomicMeta, Class, Cx, Handle, Meta, Method, Module, Package, Root, Strength, Throws, class, field, globals,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoaderKind {
@@ -17,6 +19,14 @@ pub enum LoaderKind {
     Platform,
     Application,
     Custom,
+    /// No class loader, but the owner of a hidden class that can be unloaded alone. See [`Loader::annex`].
+    Annex,
+}
+
+impl LoaderKind {
+    fn is_mortal(self) -> bool {
+        matches!(self, Self::Custom | Self::Annex)
+    }
 }
 
 pub struct Loader {
@@ -55,7 +65,7 @@ impl Loader {
             arena: Arena::default(),
             frozen: Arena::default(),
             kind,
-            object: Root::empty(if kind == LoaderKind::Custom { Strength::Owned } else { Strength::Strong }),
+            object: Root::empty(if kind.is_mortal() { Strength::Owned } else { Strength::Strong }),
             dictionary: Table::default(),
             packages: Table::default(),
             constraints: Table::default(),
@@ -100,7 +110,24 @@ impl Loader {
         })
     }
 
-    /// Every loader, newest first.
+    /// An owner for a hidden class that is not `STRONG`, and for the classes that the VM writes for its call sites. Its object
+    /// is only a token, which keeps it alive: at first, for as long as the caller's scope lasts.
+    pub fn annex(cx: &mut Cx) -> Throws<&'static Loader> {
+        let token = cx.allocate(class!("java/lang/Object"))?;
+        let _guard = LISTS.lock();
+        let annex = Self::create(LoaderKind::Annex);
+        annex.object.set(cx, Some(token));
+        Ok(annex)
+    }
+
+    /// Keeps `class` loaded for as long as this lives. Loading it through this loader has that effect already.
+    pub(crate) fn keep_class(&self, cx: &Cx, class: &'static Class) {
+        if class.owner().kind == LoaderKind::Annex && class.owner() != self {
+            self.keep(cx, class.owner().object(cx));
+        }
+    }
+
+    /// Every loader and annex, newest first.
     pub fn all() -> impl Iterator<Item = &'static Loader> {
         successors(globals().loaders.get(), |loader| loader.previous.get())
     }
@@ -125,7 +152,7 @@ impl Loader {
 
     /// Whether it can be unloaded: see [`super::unload`].
     pub fn is_mortal(&self) -> bool {
-        self.kind == LoaderKind::Custom
+        self.kind.is_mortal()
     }
 
     /// An empty root cell that is strong for as long as this loader lives.

@@ -133,9 +133,25 @@ impl Method {
         Self { header, class, index: file.index(), flags: file.flags(), state: AtomicU32::new(0), derived: None }
     }
 
+    /// The declared method at `address`, if there still is one: agents keep ids beyond the unloading of their classes.
+    pub fn at(address: usize) -> Option<&'static Self> {
+        let word = |address: usize| {
+            let is_readable = METADATA.contains(address) && address.is_multiple_of(size_of::<i32>());
+            // SAFETY: all of the region is mapped, and any bits will do.
+            is_readable.then(|| unsafe { AtomicI32::from_ptr(address as *mut _) }.load(Ordering::Relaxed))
+        };
+        crate::try_vm()?;
+        let class = MetaOffset(word(address.checked_add(Self::CLASS_OFFSET)?)?).address();
+        let table = class + std::mem::offset_of!(Class, methods);
+        let (first, count) = (MetaOffset(word(table)?).address(), word(table + size_of::<i32>())? as usize);
+        let distance = address.checked_sub(first).filter(|distance| distance.is_multiple_of(size_of::<Self>()))?;
+        // SAFETY: the class that it names has a method there.
+        (distance / size_of::<Self>() < count).then(|| unsafe { &*(address as *const Self) })
+    }
+
     /// A method of `class` that stands for this one, with a descriptor and a way in of its own.
     pub(crate) fn derive(&'static self, class: &'static Class, descriptor: &[u8], flags: u16, kind: EntryKind) -> Self {
-        let arena = &class.loader().arena;
+        let arena = &class.owner().arena;
         let derived = arena.alloc(Derived { original: Meta::of(self), descriptor: arena.copy(descriptor) });
         let mut method = Self::new(Meta::of(class), self.file(), self.header.pool, NOT_VIRTUAL);
         method.header.argument_slots = descriptor::parameter_slots(descriptor) as u16 + u16::from(!self.is_static());

@@ -3,7 +3,8 @@
 //! A custom loader is *mortal*: its root cells count in a full collection only once the loader turns out to be live,
 //! which it is if its object is reachable, one of its classes has an instance, or one of its methods has a frame. A
 //! loader keeps those whose classes it has resolved. What else names a mortal loader's metadata is a cache or a list,
-//! and is purged here before the memory is used again.
+//! and is purged here before the memory is used again. A hidden class that is not `STRONG` has an *annex*, which stands in
+//! for its loader in all of this.
 //!
 //! Compilations read metadata while the world is stopped, so nothing is unloaded while one is under way. A collection that
 //! is asked for, or that stands between the program and an `OutOfMemoryError`, first waits for its turn.
@@ -18,10 +19,11 @@ use dewar_layout::{MetaOffset, Ref, RefSlot};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use rustc_hash::FxHashSet;
 
+use super::loader::LoaderKind;
 use super::{constraints, link};
 use crate::code::sweep::{self, Census};
 use crate::code::{Installed, space};
-use crate::frames::{self, Frame};
+use crate::frames::{self, Activation, Frame};
 use crate::linking::select;
 use crate::memory::arena::{Condemned, metadata_used};
 use crate::{Class, Cx, Loader, Meta, Root, Strength, Thread, Throws, collect, exceptions, globals, vm};
@@ -80,7 +82,8 @@ pub(crate) fn await_turn_if_needed(cx: &mut Cx) -> Option<Turn> {
 pub(super) fn make_room(cx: &mut Cx, loader: &Loader, bytes: usize) -> Throws<()> {
     let asked = Some(vm().options.flags.max_metaspace_size).filter(|&size| size > 0);
     let limit = asked.unwrap_or(usize::MAX).min(METADATA.size / 4 * 3);
-    let exceeds = |limit: usize| metadata_used() + bytes > limit;
+    let is_out_of_roots = || Strength::Strong.is_scarce() || Strength::Owned.is_scarce();
+    let exceeds = |limit: usize| metadata_used() + bytes > limit || is_out_of_roots();
     if exceeds(limit) || (loader.is_mortal() && exceeds(THRESHOLD.load(Relaxed))) {
         collect::collect(cx, Kind::Full, "Metadata GC Threshold");
         if exceeds(limit) {
@@ -88,6 +91,12 @@ pub(super) fn make_room(cx: &mut Cx, loader: &Loader, bytes: usize) -> Throws<()
         }
     }
     if exceeds(limit) { Err(exceptions::out_of_memory(cx, "Metaspace")) } else { Ok(()) }
+}
+
+/// Keeps the classes of these frames loaded for as long as the scope lasts, whatever becomes of the frames.
+pub fn keep_loaded(cx: &Cx, frames: &[Activation]) {
+    let owners = frames.iter().map(|frame| frame.method.class().owner());
+    owners.filter(|owner| owner.is_mortal()).for_each(|owner| _ = owner.object(cx));
 }
 
 pub fn classes_and_arrays(loader: &Loader) -> impl Iterator<Item = &'static Class> {
@@ -126,7 +135,7 @@ impl Doubtful {
         let mut in_use: FxHashSet<_> = running.iter().flat_map(|code| code.loaders()).map(key).collect();
         for frame in threads.iter().flat_map(|thread| frames::physical(thread)) {
             if let Frame::Interpreted(frame) = frame {
-                in_use.insert(key(frame.method().class().loader()));
+                in_use.insert(key(frame.method().class().owner()));
             }
         }
         let mortal = Loader::all().filter(|loader| loader.is_mortal());
@@ -138,8 +147,11 @@ impl Doubtful {
     /// Visits the roots of the loaders and code that have turned out to be live, and tells whether there were any.
     pub fn resolve(&mut self, live: &dyn Liveness, visit: &mut dyn FnMut(&RefSlot)) -> bool {
         let is_live = |loader: &mut &'static Loader| {
+            // A mirror refers to its loader's object, but not to an annex's.
+            let has_mirror = |class: &Class| live.is_live(class.mirror.slot().get());
             live.is_live(loader.object_slot().get())
                 || classes_and_arrays(loader).any(|class| live.has_instances(Meta::of(class).offset()))
+                || loader.kind == LoaderKind::Annex && loader.classes().any(has_mirror)
         };
         let loaders: Vec<_> = self.loaders.extract_if(.., is_live).collect();
         let doubted: FxHashSet<_> = self.loaders.iter().map(|loader| key(loader)).collect();

@@ -50,7 +50,7 @@ impl Class {
     }
 
     pub(super) fn set_base_bytes(&'static self, base: Option<&[u8]>) {
-        let loader = self.loader();
+        let loader = self.owner();
         let keep = |base: &[u8]| &*loader.arena.alloc(loader.frozen.share(base));
         self.versions.base.set(base.map(keep));
     }
@@ -65,8 +65,8 @@ impl Class {
 
     /// A version that is not in use yet. `file` declares the same methods as this class.
     pub(super) fn new_version(&'static self, file: ClassFile) -> &'static Class {
-        let (loader, own) = (self.loader(), Meta::of(self));
-        let (version, _) = Class::allocate(self.name, self.package(), self.header.shape, None, false, 0);
+        let (loader, own) = (self.owner(), Meta::of(self));
+        let (version, _) = Class::allocate(self.name, (self.package(), loader), self.header.shape, None, false, 0);
         version.mirror.free();
         (version.mirror, version.header.mirror) = (self.mirror, self.header.mirror);
         (version.principal, version.superclass, version.flags) = (Some(own), self.superclass, self.flags);
@@ -88,7 +88,7 @@ impl Class {
     pub(super) fn adopt(&'static self, version: &'static Class, changed: &[&'static Method]) {
         version.previous.set(self.versions.newest.swap(version));
         if self.bodies().is_none() {
-            let table = &*self.loader().arena.alloc_with(self.methods().len(), |_| AtomicMeta::none());
+            let table = &*self.owner().arena.alloc_with(self.methods().len(), |_| AtomicMeta::none());
             self.versions.bodies.set(table.first());
         }
         for &body in changed {

@@ -71,9 +71,9 @@ impl Installed {
         &OWNERS[(self.start - CODE.address()) / ALIGNMENT..][..space::room_for(self.size) / ALIGNMENT]
     }
 
-    /// The loaders of all that the code mentions, with repeats.
+    /// The owners of all that the code mentions, with repeats.
     pub fn loaders(&self) -> impl Iterator<Item = &'static Loader> {
-        self.methods.iter().map(|method| method.class()).chain(self.classes.iter().copied()).map(Class::loader)
+        self.methods.iter().map(|method| method.class()).chain(self.classes.iter().copied()).map(Class::owner)
     }
 
     #[inline]

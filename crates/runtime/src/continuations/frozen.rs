@@ -151,7 +151,7 @@ impl<'s> Survey<'s> {
             let keeper = match frame {
                 Frame::Compiled(frame) => Some(frame.code.keeper.get(cx)?),
                 Frame::Interpreted(frame) => {
-                    Some(frame.method().class().loader()).filter(|it| it.is_mortal()).and_then(|it| it.object(cx))
+                    Some(frame.method().class().owner()).filter(|it| it.is_mortal()).and_then(|it| it.object(cx))
                 }
             };
             keepers.extend(keeper.filter(|&keeper| keepers.last().is_none_or(|last| !last.is(cx, keeper))));
@@ -284,5 +284,5 @@ pub fn stack<'s>(cx: &Cx<'s>, continuation: Handle) -> Stack<'s> {
     let first_lock = std::iter::successors(Some(header.first_reference), next).count() - 1;
     let locks = (first_lock..).take(header.locks as usize).filter_map(|index| references.element(cx, index)).collect();
     // A frame that is frozen in a call of the runtime is waiting for a monitor.
-    Stack::new(Frames::between(&header.anchor(copy.as_ptr().addr()), 0), locks, header.outer_locks as usize, true)
+    Stack::new(cx, Frames::between(&header.anchor(copy.as_ptr().addr()), 0), locks, header.outer_locks as usize, true)
 }

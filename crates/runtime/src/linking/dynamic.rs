@@ -198,7 +198,8 @@ fn linkage<'s>(
     let adapter = member.and_then(|member| member_method(cx, member));
     let adapter = adapter.ok_or_else(|| throw!(cx, LinkageError, "the JDK linked a call in {user} to no method"))?;
     init::initialise(cx, adapter.class())?;
-    let loader = user.loader();
+    let loader = user.owner();
+    loader.keep_class(cx, adapter.class());
     let appendix = appendix.element(cx, 0).map(|appendix| loader.keep(cx, Some(appendix)));
     Ok(loader.arena.alloc(Linkage { adapter: Meta::of(adapter), appendix }))
 }

@@ -189,9 +189,9 @@ pub fn object(cx: &mut Cx, user: &'static Class, index: u16) -> Throws<Root> {
     }
     let cx = &mut cx.scope();
     let root = match user.file().constant(index) {
-        Constant::String(text) => strings::intern_mutf8(cx, text).map(|string| user.loader().keep(cx, Some(string))),
+        Constant::String(text) => strings::intern_mutf8(cx, text).map(|string| user.owner().keep(cx, Some(string))),
         _ => Site::constant(user, index)
-            .attempt(cx, |cx| dynamic::constant(cx, user, index).map(|object| user.loader().keep(cx, object))),
+            .attempt(cx, |cx| dynamic::constant(cx, user, index).map(|object| user.owner().keep(cx, object))),
     }?;
     let winner = Root::of_cell(settle(user, index, root.slot()));
     if winner != root {

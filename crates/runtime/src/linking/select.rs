@@ -46,7 +46,7 @@ impl Lookup {
         // Compiled code tries only the first entry inline, so a collision is worth some room.
         let (count, home) = (used().count() + 1, &table.0[(key.0 as u32 as usize / ENTRY) & (table.0.len() - 1)]);
         if count * 2 > table.0.len() || home.load(Ordering::Relaxed) != 0 && count * 8 > table.0.len() {
-            let larger = Self(class.loader().arena.alloc_with((table.0.len() * 2).max(4), |_| AtomicU64::new(0)));
+            let larger = Self(class.owner().arena.alloc_with((table.0.len() * 2).max(4), |_| AtomicU64::new(0)));
             used().for_each(|entry| larger.entry(entry as u32).store(entry, Ordering::Relaxed));
             let (start, mask) = (Meta::of(&larger.0[0]).offset().0 as u32, (larger.0.len() - 1) * ENTRY);
             class.header.lookup.store((mask as u64) << 32 | u64::from(start), Ordering::Release);
@@ -81,7 +81,7 @@ pub fn interface_key(interface: &'static Class, method: &'static Method) -> &'st
     if method.class() == interface {
         return method;
     }
-    let loader = interface.loader();
+    let loader = interface.owner();
     let hash = (Meta::of(interface).offset().0 ^ Meta::of(method).offset().0.rotate_left(13)) as u32;
     let make = || {
         let mut key =

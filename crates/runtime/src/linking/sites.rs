@@ -34,11 +34,11 @@ pub(crate) struct Site {
 
 impl Site {
     pub fn constant(class: &'static Class, index: u16) -> Self {
-        Self { loader: class.loader(), key: (Meta::of(class).offset(), index.into()) }
+        Self { loader: class.owner(), key: (Meta::of(class).offset(), index.into()) }
     }
 
     pub fn instruction(method: &'static Method, bci: u32) -> Self {
-        Self { loader: method.class().loader(), key: (Meta::of(method).offset(), bci) }
+        Self { loader: method.class().owner(), key: (Meta::of(method).offset(), bci) }
     }
 
     pub fn initialisation(class: &'static Class) -> Self {

@@ -35,6 +35,14 @@ impl Strength {
         unsafe { (&*(start as *const _), std::slice::from_raw_parts((start + 4) as *const _, CELLS_PER_PART - 1)) }
     }
 
+    /// Whether what can fail should, so that cells are left for what cannot.
+    #[inline]
+    pub fn is_scarce(self) -> bool {
+        const RESERVE: usize = CELLS_PER_PART / 16;
+        let unused = CELLS_PER_PART - self.cells().len();
+        unused < RESERVE && unused + FREE[self as usize].lock().len() < RESERVE
+    }
+
     /// Every cell of this strength that was ever handed out. Free ones hold null.
     pub fn cells(self) -> &'static [RefSlot] {
         let (count, cells) = self.part();

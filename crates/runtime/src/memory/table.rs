@@ -96,9 +96,10 @@ impl<T: Copy + 'static> Locked<'_, T> {
 
     /// Drops the values that `keep` rejects.
     pub fn retain(&mut self, mut keep: impl FnMut(T) -> bool) {
-        if !self.values().all(&mut keep) {
-            let buckets = self.table.buckets.get().get();
-            let kept: Vec<_> = buckets.iter().filter_map(Cell::take).filter(|entry| keep(entry.1)).collect();
+        let buckets = self.table.buckets.get().get();
+        let kept: Vec<_> = buckets.iter().filter_map(Cell::get).filter(|entry| keep(entry.1)).collect();
+        if kept.len() != self.table.len.get() as usize {
+            buckets.iter().for_each(|bucket| bucket.set(None));
             self.table.len.set(kept.len() as u32);
             kept.into_iter().for_each(|entry| place(buckets, entry));
         }

@@ -57,6 +57,14 @@ impl Thread {
         self.state.load(Ordering::Relaxed) & STOP != 0
     }
 
+    /// Makes the calling thread's polls pass again, unless it is asked to stop.
+    pub(crate) fn lower_stack_limit(&self) {
+        self.header.stack_limit.store(self.real_stack_limit(), Ordering::SeqCst);
+        if self.state.load(Ordering::SeqCst) & STOP != 0 {
+            self.header.stack_limit.store(usize::MAX, Ordering::SeqCst);
+        }
+    }
+
     /// The calling thread stops running. Prefer [`Cx::blocked`].
     #[inline]
     pub fn leave(&self) {
@@ -90,7 +98,33 @@ fn report_stopped() {
     }
 }
 
+fn stop(threads: impl Iterator<Item = &'static Thread>) {
+    let pending = &vm().threads.pending;
+    let mut running = 0;
+    for thread in threads {
+        if thread.state.fetch_or(STOP, Ordering::SeqCst) & AWAY == 0 {
+            thread.header.stack_limit.store(usize::MAX, Ordering::SeqCst);
+            running += 1;
+        }
+    }
+    pending.fetch_add(running, Ordering::SeqCst);
+    for round in 0.. {
+        match pending.load(Ordering::SeqCst) {
+            0 => break,
+            _ if round < SPINS => std::hint::spin_loop(),
+            left => _ = futex::wait(pending, futex::Flags::PRIVATE, left, None),
+        }
+    }
+}
+
 impl Cx<'_> {
+    /// Stops every other thread, and lets none go on or attach.
+    pub fn stop_for_ever(&mut self) {
+        let list = self.blocked(|| vm().threads.list.lock());
+        stop(list.iter().copied().filter(|&thread| thread != self.thread()));
+        std::mem::forget(list);
+    }
+
     /// Runs `work` on the list of threads, which cannot change meanwhile. `work` must not reach a safepoint.
     pub fn with_threads<T>(&mut self, work: impl FnOnce(&mut Self, &[&'static Thread]) -> T) -> T {
         let list = self.blocked(|| vm().threads.list.lock());
@@ -105,28 +139,13 @@ impl Cx<'_> {
     /// Runs `work` while `threads` are stopped. They come from [`Self::with_threads`], and may include this one.
     pub fn with_stopped<T>(&mut self, threads: &[&'static Thread], work: impl FnOnce(&mut Self) -> T) -> T {
         let me = self.thread();
-        let others = || threads.iter().filter(|&&thread| thread != me);
-        let pending = &vm().threads.pending;
-        let mut running = 0;
-        for thread in others() {
-            if thread.state.fetch_or(STOP, Ordering::SeqCst) & AWAY == 0 {
-                thread.header.stack_limit.store(usize::MAX, Ordering::SeqCst);
-                running += 1;
-            }
-        }
-        pending.fetch_add(running, Ordering::SeqCst);
-        for round in 0.. {
-            match pending.load(Ordering::SeqCst) {
-                0 => break,
-                _ if round < SPINS => std::hint::spin_loop(),
-                left => _ = futex::wait(pending, futex::Flags::PRIVATE, left, None),
-            }
-        }
+        let others = || threads.iter().copied().filter(|&thread| thread != me);
+        stop(others());
 
         let result = work(self);
 
         for thread in others() {
-            if thread.header.stack_limit.load(Ordering::SeqCst) == usize::MAX {
+            if thread.header.stack_limit.load(Ordering::SeqCst) == usize::MAX && !thread.watch.has_faulted() {
                 thread.header.stack_limit.store(thread.real_stack_limit(), Ordering::SeqCst);
             }
             if thread.state.swap(AWAY, Ordering::SeqCst) & ASLEEP != 0 {

@@ -112,7 +112,7 @@ fn spend(method: &Method, osr: Option<OsrEntry>, version: usize) -> bool {
 }
 
 fn note_outclassed(method: &'static Method, osr: Option<OsrEntry>, knowledge: u32) {
-    if osr.is_none() && !method.class().loader().is_mortal() {
+    if osr.is_none() && !method.class().owner().is_mortal() {
         OUTCLASSED.lock().push((method, knowledge));
         dewar_cache::save_soon();
     }

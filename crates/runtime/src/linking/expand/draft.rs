@@ -134,7 +134,7 @@ impl Draft {
             bytes: &self.writer.bytes(),
             protection_domain: user.mirror(cx).get_ref(cx, field!("java/lang/Class", "protectionDomain": Ref)),
             source: source.as_deref(),
-            hidden: Some(Hidden { nest_host: Some(host), class_data: None }),
+            hidden: Some(Hidden { nest_host: Some(host), class_data: None, owner: user.owner() }),
             expanded: true,
             ..Definition::new()
         };

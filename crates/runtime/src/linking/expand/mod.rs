@@ -150,7 +150,7 @@ fn expand(cx: &mut Cx, user: &'static Class, site: DynamicRef<'static>) -> Expan
 /// The linkage of a call site, or `None` if the JDK is to link it.
 pub(super) fn link(cx: &mut Cx, user: &'static Class, site: DynamicRef<'static>) -> Throws<Option<&'static Linkage>> {
     match expand(&mut cx.scope(), user, site) {
-        Ok(adapter) => Ok(Some(user.loader().arena.alloc(Linkage { adapter: Meta::of(adapter), appendix: None }))),
+        Ok(adapter) => Ok(Some(user.owner().arena.alloc(Linkage { adapter: Meta::of(adapter), appendix: None }))),
         Err(Stop::Declined) => Ok(None),
         Err(Stop::Failed(thrown)) => Err(thrown),
     }

@@ -1,0 +1,24 @@
+# modes: mixed
+# A file of the cache that is cut short under a running VM stops it, with a message that names the file.
+cat > Cut.java <<'END'
+import java.io.*;
+public class Cut {
+    static class Late { }
+    public static void main(String[] args) throws Exception {
+        for (int i = 1; i < args.length; i++) {
+            try (var file = new RandomAccessFile(args[i], "rw")) { file.setLength(Long.parseLong(args[0])); }
+        }
+        System.out.println(new Late() != null);
+    }
+}
+END
+"$JAVA_HOME/bin/javac" Cut.java || exit
+cut() {
+  "$JAVA" Cut
+  "$JAVA" Cut "$1" "$DEWAR_CACHE"/*/*/*."$2" 2> errors
+  echo "status $?"
+  sed "s#$DEWAR_CACHE/[^.]*#FILE#" errors
+}
+cut 0 pack
+cut 0 image
+cut 5000 image
