@@ -22,7 +22,8 @@ tiers 9000 0
 tiers 9000 0 -server -XX:CICompilerCount=3
 tiers 9000 0 -client
 for level in 0 1 2 3; do tiers 9000 0 -XX:TieredStopAtLevel=$level; done
-tiers 900 0 -XX:-TieredCompilation -XX:CompileThreshold=500
+tiers 450 0 -XX:-TieredCompilation -XX:CompileThreshold=500
+tiers 550 0 -XX:-TieredCompilation -XX:CompileThreshold=500
 tiers 9000 0 -XX:CompileCommand=exclude,Work::step
 tiers 250 3100 -XX:CounterHalfLifeTime=1
 tiers 250 3100 -XX:CounterHalfLifeTime=1 -XX:-UseCounterDecay

@@ -1,0 +1,43 @@
+package wide;
+
+import java.util.Arrays;
+import java.util.function.DoubleUnaryOperator;
+import jdk.incubator.vector.*;
+import org.openjdk.jmh.annotations.*;
+
+/** Arithmetic on 256 or 2,560 elements, with and without the Vector API. */
+public class Numbers extends Sized {
+    private static final VectorSpecies<Float> FLOATS = FloatVector.SPECIES_PREFERRED;
+    private static final VectorSpecies<Integer> INTS = IntVector.SPECIES_PREFERRED;
+    private float[] floats;
+    private int[] ints;
+
+    @Setup public void fill() {
+        floats = new float[256 * scale];
+        ints = new int[floats.length];
+        Arrays.setAll(ints, i -> i * i);
+    }
+
+    private double sum(DoubleUnaryOperator function) {
+        double sum = 0;
+        for (int i = 0; i < ints.length; i++) sum += function.applyAsDouble(0.5 + i / 64d);
+        return sum;
+    }
+
+    @Benchmark public double sin() { return sum(Math::sin); }
+    @Benchmark public double log() { return sum(Math::log); }
+    @Benchmark public double pow() { return sum(x -> Math.pow(x, 1.7)); }
+    @Benchmark public double remainder() { return sum(x -> x % 0.7); }
+    @Benchmark public double round() { return sum(x -> Math.round(x) + Math.floor(x)); }
+    @Benchmark public void scale() { for (int i = 0; i < floats.length; i++) floats[i] = floats[i] * 0.5f + 1; }
+
+    @Benchmark public void vectorScale() {
+        for (int i = 0; i < floats.length; i += FLOATS.length()) FloatVector.fromArray(FLOATS, floats, i).mul(0.5f).add(1).intoArray(floats, i);
+    }
+
+    @Benchmark public int vectorSum() {
+        IntVector sum = IntVector.zero(INTS);
+        for (int i = 0; i < ints.length; i += INTS.length()) sum = sum.add(IntVector.fromArray(INTS, ints, i));
+        return sum.reduceLanes(VectorOperators.ADD);
+    }
+}
