@@ -76,7 +76,7 @@ pub struct Request {
 pub enum Bailout {
     /// It uses `jsr`.
     Subroutines,
-    /// A loop has two entries.
+    /// Its loops have too many side entries.
     Irreducible,
     UnbalancedMonitors,
     TooLarge,

@@ -100,6 +100,8 @@ pub enum Leaf {
     AesEncrypt,
     AesDecrypt,
     AesCounter,
+    ChainEncrypt,
+    ChainDecrypt,
     Ghash,
     Multiply,
     Square,

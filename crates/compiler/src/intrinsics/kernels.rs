@@ -27,15 +27,18 @@ const fn kernel(
 }
 
 const AES: &str = "com/sun/crypto/provider/AESCrypt";
+const CHAIN: &str = "com/sun/crypto/provider/CipherBlockChaining";
 const BIG: &str = "java/math/BigInteger";
 
-const KERNELS: [Kernel; 11] = [
+const KERNELS: [Kernel; 13] = [
     kernel("sun/security/provider/SHA", "implCompress0", "([BI)V", Leaf::Sha1, None),
     kernel("sun/security/provider/SHA2", "implCompress0", "([BI)V", Leaf::Sha256, None),
     kernel("sun/security/provider/SHA5", "implCompress0", "([BI)V", Leaf::Sha512, None),
     kernel(AES, "implEncryptBlock", "([BI[BI)V", Leaf::AesEncrypt, None),
     kernel(AES, "implDecryptBlock", "([BI[BI)V", Leaf::AesDecrypt, None),
     kernel("com/sun/crypto/provider/CounterMode", "implCrypt", "([BII[BI)I", Leaf::AesCounter, Some(3)),
+    kernel(CHAIN, "implEncrypt", "([BII[BI)I", Leaf::ChainEncrypt, Some(3)),
+    kernel(CHAIN, "implDecrypt", "([BII[BI)I", Leaf::ChainDecrypt, Some(3)),
     kernel("com/sun/crypto/provider/GHASH", "processBlocks", "([BII[J[J)V", Leaf::Ghash, None),
     kernel(BIG, "implMultiplyToLen", "([II[II[I)[I", Leaf::Multiply, Some(4)),
     kernel(BIG, "implSquareToLen", "([II[II)[I", Leaf::Square, Some(2)),
@@ -50,7 +53,7 @@ pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
 fn call(p: &mut Parser, site: Site) -> Option<Value> {
     let kernel =
         KERNELS.iter().find(|it| (it.class, it.name, it.descriptor) == (site.class, site.name, site.descriptor))?;
-    if matches!(kernel.leaf, Leaf::AesEncrypt | Leaf::AesDecrypt | Leaf::AesCounter | Leaf::Ghash) && !p.b.machine.aes {
+    if kernel.class.starts_with(b"com/sun/crypto/") && !p.b.machine.aes {
         return None;
     }
     let done = p.b.append(Op::CallLeaf(kernel.leaf), Type::Int, &site.args, None);

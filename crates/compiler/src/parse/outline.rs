@@ -1,7 +1,7 @@
 //! The order in which a method's blocks are parsed, and its loops.
 //!
-//! Entering an inner loop directly, as on-stack replacement does, would give the loops around it a second entry. So the
-//! rest of each enclosing loop's first iteration is parsed as a copy, which then enters that loop by its header.
+//! The passes need each loop to have one entry. On-stack replacement enters the loops around its own from the side, and so do
+//! coroutines as they resume. The rest of such a first iteration is parsed as a copy, which then enters by the header.
 
 use dewar_classfile::flow::{BlockId, Graph, Liveness};
 use dewar_classfile::{Code, Method};
@@ -9,12 +9,17 @@ use rustc_hash::FxHashMap;
 
 use crate::{Bailout, profile};
 
+/// Which of [`Outline::breached`] a path has entered from the side, and has yet to reach the header of.
+type Version = u64;
+
+/// Nested loops with side entries could multiply a method's blocks without end.
+const MOST_COPIES: usize = 8;
+
 /// A block, or a copy of one.
 #[derive(Debug)]
 pub struct Part {
     pub block: BlockId,
-    /// How many of the loops around the entry have yet to be entered by their headers.
-    version: usize,
+    version: Version,
     /// If the part heads a loop: which parts are in it.
     pub members: Option<Vec<bool>>,
     /// The header of the innermost loop that it is in.
@@ -28,9 +33,9 @@ pub struct Outline<'a> {
     pub profile: profile::Layout,
     /// In reverse postorder.
     pub parts: Vec<Part>,
-    index: FxHashMap<(BlockId, usize), usize>,
-    /// The loops around the entry, outermost first: the header, and which blocks are in it.
-    enclosing: Vec<(BlockId, Vec<bool>)>,
+    index: FxHashMap<(BlockId, Version), usize>,
+    /// The loops with side entries: the header, and which blocks are in it.
+    breached: Vec<(BlockId, Vec<bool>)>,
 }
 
 impl<'a> Outline<'a> {
@@ -43,30 +48,40 @@ impl<'a> Outline<'a> {
         let entry = graph.block_starting_at(entry).ok_or(Bailout::Malformed)?;
         let liveness = if keeps_locals { Liveness::of_held(body, &graph) } else { Liveness::new(code, &graph) };
         let profile = profile::Layout::new(code);
-        let (parts, index, enclosing) = Default::default();
-        let mut this = Self { code, graph, liveness, profile, parts, index, enclosing };
-        this.arrange(0)?;
+        let (parts, index, breached) = Default::default();
+        let mut this = Self { code, graph, liveness, profile, parts, index, breached };
+        let mut breached = this.arrange(0)?;
         if entry != 0 {
             let part = *this.index.get(&(entry, 0)).ok_or(Bailout::Malformed)?;
-            for header in &this.parts[..part] {
-                if let Some(members) = header.members.as_ref().filter(|members| members[part]) {
-                    let mut blocks = vec![false; this.graph.blocks().len()];
-                    this.parts.iter().zip(members).for_each(|(part, &member)| blocks[part.block] = member);
-                    this.enclosing.push((header.block, blocks));
-                }
-            }
-            this.arrange(entry)?;
+            breached.extend((0..part).filter(|&header| this.parts[header].members.as_ref().is_some_and(|it| it[part])));
+        } else if breached.is_empty() {
+            return Ok(this);
         }
-        Ok(this)
+        breached.sort_unstable();
+        breached.dedup();
+        this.breached = breached.into_iter().map(|header| this.blocks_of_loop(header)).collect();
+        let is_reducible = this.breached.len() <= Version::BITS as usize && this.arrange(entry)?.is_empty();
+        if is_reducible { Ok(this) } else { Err(Bailout::Irreducible) }
     }
 
-    fn version_of(&self, from: usize, to: BlockId) -> usize {
-        self.enclosing[..from].iter().take_while(|(header, blocks)| *header != to && blocks[to]).count()
+    fn blocks_of_loop(&self, header: usize) -> (BlockId, Vec<bool>) {
+        let mut blocks = vec![false; self.graph.blocks().len()];
+        let members = self.parts[header].members.iter().flatten();
+        self.parts.iter().zip(members).for_each(|(part, &member)| blocks[part.block] = member);
+        (self.parts[header].block, blocks)
+    }
+
+    /// The version of a block that is reached from another, or from outside the method.
+    fn version_of(&self, from: Option<(BlockId, Version)>, to: BlockId) -> Version {
+        self.breached.iter().enumerate().fold(0, |version, (bit, (header, blocks))| {
+            let is_sidelong = from.is_none_or(|(from, before)| !blocks[from] || before >> bit & 1 != 0);
+            version | Version::from(blocks[to] && to != *header && is_sidelong) << bit
+        })
     }
 
     /// The part that an edge from part `from` to a block leads to.
     pub fn target(&self, from: usize, to: BlockId) -> usize {
-        self.index[&(to, self.version_of(self.parts[from].version, to))]
+        self.index[&(to, self.version_of(Some((self.parts[from].block, self.parts[from].version)), to))]
     }
 
     fn successor(&self, block: BlockId, number: usize) -> Option<BlockId> {
@@ -74,13 +89,15 @@ impl<'a> Outline<'a> {
         normal.get(number).copied().or_else(|| Some(catches.get(number - normal.len())?.handler))
     }
 
-    fn arrange(&mut self, entry: BlockId) -> Result<(), Bailout> {
-        let start = (entry, self.enclosing.len());
+    /// Makes the parts. Gives the headers of the loops that have side entries.
+    fn arrange(&mut self, entry: BlockId) -> Result<Vec<usize>, Bailout> {
+        let start = (entry, self.version_of(None, entry));
         let mut index = FxHashMap::from_iter([(start, 0)]);
         let (mut stack, mut order) = (vec![(start, 0)], Vec::new());
         while let Some(&mut ((block, version), ref mut next)) = stack.last_mut() {
             *next += 1;
-            match self.successor(block, *next - 1).map(|to| (to, self.version_of(version, to))) {
+            match self.successor(block, *next - 1).map(|to| (to, self.version_of(Some((block, version)), to))) {
+                _ if index.len() > MOST_COPIES * self.graph.blocks().len() => return Err(Bailout::Irreducible),
                 Some(to) if index.insert(to, 0).is_none() => stack.push((to, 0)),
                 Some(_) => {}
                 None => order.extend(stack.pop().map(|top| top.0)),
@@ -91,7 +108,7 @@ impl<'a> Outline<'a> {
         self.index = index;
         self.parts =
             order.iter().map(|&(block, version)| Part { block, version, members: None, inside: None }).collect();
-        self.find_loops()
+        Ok(self.find_loops())
     }
 
     fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
@@ -100,9 +117,10 @@ impl<'a> Outline<'a> {
         })
     }
 
-    fn find_loops(&mut self) -> Result<(), Bailout> {
+    fn find_loops(&mut self) -> Vec<usize> {
+        let mut breached = Vec::new();
         if self.edges().all(|(from, to)| from < to) {
-            return Ok(());
+            return breached;
         }
         let mut preds = vec![Vec::new(); self.parts.len()];
         self.edges().for_each(|(from, to)| preds[to].push(from));
@@ -115,16 +133,15 @@ impl<'a> Outline<'a> {
             (members[header], self.parts[header].inside) = (true, Some(header));
             while let Some(part) = work.pop() {
                 if part < header {
-                    return Err(Bailout::Irreducible);
-                }
-                if !std::mem::replace(&mut members[part], true) {
+                    breached.push(header);
+                } else if !std::mem::replace(&mut members[part], true) {
                     self.parts[part].inside = Some(header);
                     work.extend(&preds[part]);
                 }
             }
             self.parts[header].members = Some(members);
         }
-        Ok(())
+        breached
     }
 
     pub fn has_loops(&self) -> bool {

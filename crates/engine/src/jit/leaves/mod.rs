@@ -3,7 +3,9 @@
 //! Each range has been checked to lie within its array, by the compiler or here, and none of these reaches a safepoint, so no object
 //! moves meanwhile. That is the safety argument for all of them.
 
-mod crypto;
+mod aes;
+mod digests;
+mod ghash;
 mod masked;
 mod numbers;
 mod text;
@@ -21,6 +23,13 @@ use rustix::time::{ClockId, clock_gettime};
 pub fn all() -> impl Iterator<Item = (Leaf, usize)> {
     let machine = super::queue::this_machine();
     portable().into_iter().chain((machine.avx512 && machine.bmi).then(masked::all).into_iter().flatten())
+}
+
+/// Whether AES and carry-less products work on four blocks at once.
+fn has_wide_ciphers() -> bool {
+    use std::arch::is_x86_feature_detected as has;
+    static HAS: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| super::queue::this_machine().avx512 && has!("vaes") && has!("vpclmulqdq"));
+    *HAS
 }
 
 fn portable() -> Vec<(Leaf, usize)> {
@@ -50,13 +59,15 @@ fn portable() -> Vec<(Leaf, usize)> {
         Compress => compress,
         HashBytes => hash_bytes,
         NanoTime => nano_time,
-        Sha1 => crypto::sha1,
-        Sha256 => crypto::sha256,
-        Sha512 => crypto::sha512,
-        AesEncrypt => crypto::aes_encrypt,
-        AesDecrypt => crypto::aes_decrypt,
-        AesCounter => crypto::aes_counter,
-        Ghash => crypto::ghash,
+        Sha1 => digests::sha1,
+        Sha256 => digests::sha256,
+        Sha512 => digests::sha512,
+        AesEncrypt => aes::aes_encrypt,
+        AesDecrypt => aes::aes_decrypt,
+        AesCounter => aes::aes_counter,
+        ChainEncrypt => aes::chain_encrypt,
+        ChainDecrypt => aes::chain_decrypt,
+        Ghash => ghash::ghash,
         Multiply => numbers::multiply,
         Square => numbers::square,
         MontgomeryMultiply => numbers::montgomery_multiply,

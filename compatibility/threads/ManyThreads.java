@@ -1,14 +1,13 @@
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.locks.LockSupport;
 
-/** Starts a million virtual threads, waits until all have parked, wakes them and joins them. It needs JDK 21. */
+/** Starts a million virtual threads, waits until all have parked, wakes them and joins them. */
 public class ManyThreads {
     static volatile boolean isWoken;
 
     public static void main(String[] args) throws InterruptedException {
         Thread[] threads = new Thread[args.length > 0 ? Integer.parseInt(args[0]) : 1_000_000];
         CountDownLatch started = new CountDownLatch(threads.length);
-        long start = System.nanoTime();
         for (int i = 0; i < threads.length; i++) {
             threads[i] = Thread.startVirtualThread(() -> {
                 started.countDown();
@@ -16,10 +15,9 @@ public class ManyThreads {
             });
         }
         started.await();
-        long parked = System.nanoTime();
         isWoken = true;
         for (Thread thread : threads) LockSupport.unpark(thread);
         for (Thread thread : threads) thread.join();
-        System.out.printf("parked in %d ms, woken in %d ms%n", (parked - start) / 1_000_000, (System.nanoTime() - parked) / 1_000_000);
+        System.out.println(threads.length + " threads have ended");
     }
 }

@@ -1,0 +1,1 @@
+../opentelemetry/Shop.java
