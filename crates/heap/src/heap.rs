@@ -20,9 +20,6 @@ use crate::{
     Collection, Collections, Config, Kind, Outcome, ReferenceFields, Request, Roots, SpaceUsage, SpacesUsage, Usage,
 };
 
-/// A buffer is zeroed when it is handed out, and should still be in the first-level cache when it is filled.
-const BUFFER: usize = 32 << 10;
-
 /// A thread's first buffer after a collection. Most threads of a large pool never need a second.
 const FIRST_BUFFER: usize = 2 << 10;
 
@@ -120,10 +117,10 @@ impl Heap {
         }
         // A buffer with much room left is kept, and the object goes beside it.
         let left = (tlab.end.get() - tlab.top.get()) << ref_shift();
-        if bytes > BUFFER / 2 || left as usize > BUFFER / 32 {
+        if bytes > Tlab::SIZE / 2 || left as usize > Tlab::SIZE / 32 {
             return self.claim_eden(bytes, bytes).map(|(object, _)| object).inspect(|_| note_taken(bytes));
         }
-        let wanted = if tlab.end.get() == 0 { FIRST_BUFFER } else { BUFFER };
+        let wanted = if tlab.end.get() == 0 { FIRST_BUFFER } else { Tlab::SIZE };
         let (buffer, size) = self.claim_eden(bytes, wanted.max(bytes))?;
         let start = u64::from(buffer.0);
         if tlab.end.get() != start {

@@ -17,6 +17,9 @@ pub struct Tlab {
 }
 
 impl Tlab {
+    /// A buffer is zeroed when it is handed out, and should still be in the first-level cache when it is filled.
+    pub const SIZE: usize = 32 << 10;
+
     /// The bytes of the thread's objects so far.
     pub fn allocated(&self) -> u64 {
         self.taken.get() - ((self.end.get() - self.top.get()) << crate::space::ref_shift())

@@ -23,8 +23,8 @@ impl Memory {
     /// Each path carries a copy and searches it in full. Older cells would mostly cost a spill to keep, too.
     const CAPACITY: usize = 40;
 
-    pub fn forget_mutable(&mut self) {
-        self.0.retain(|cell| cell.access.mode == Mode::Final);
+    pub fn forget_mutable(&mut self, fields_too: bool) {
+        self.0.retain(|cell| cell.access.survives(fields_too));
     }
 
     pub fn intersect(&mut self, other: &Self) {

@@ -143,7 +143,7 @@ impl<'f, 'v, 'a> Builder<'f, 'v, 'a> {
         (node.state, node.origin) = (state, self.origin);
         self.graph[block].nodes.push(value);
         if op.changes_any_memory() {
-            self.memory.forget_mutable();
+            self.memory.forget_mutable(op.changes_fields());
         }
         if op.has_side_effect() {
             self.checkpoint = None;

@@ -55,7 +55,7 @@ pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
 }
 
 /// A char in an array of bytes. Callers have checked the index.
-const CHAR: Access = Access::new(Place::Inside, Kind::U16, Mode::Plain, array_base(0) as i32);
+const CHAR: Access = Access::new(Place::Bytes, Kind::U16, Mode::Plain, array_base(0) as i32);
 
 fn char_at(p: &mut Parser, [bytes, index]: [Value; 2]) -> [Value; 2] {
     p.require_object(bytes);

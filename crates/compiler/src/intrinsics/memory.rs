@@ -70,8 +70,11 @@ fn locate(p: &mut Parser, object: Value, offset: Value, basic: BasicType) -> Opt
     if basic == BasicType::Reference {
         p.require_object(object);
     }
+    let element = stamp.class.and_then(|class| p.b.facts.class(class).element);
+    let holds_primitives = basic != BasicType::Reference && element.is_some_and(|(of, _)| of != BasicType::Reference);
     let (place, args) = match p.b.graph.bits(object) {
         Some(_) if basic != BasicType::Reference => (Place::Address, vec![offset]),
+        _ if stamp.non_null && holds_primitives => (Place::Bytes, vec![object, offset]),
         _ => (if p.b.stamp(object).non_null { Place::Inside } else { Place::Anywhere }, vec![object, offset]),
     };
     Some((Access::new(place, kind, Mode::Plain, 0), args, Stamp::ANY))

@@ -98,6 +98,8 @@ pub enum Place {
     Element,
     /// (object, `long` offset).
     Inside,
+    /// (array of primitives, `long` offset).
+    Bytes,
     /// (object or null, `long` offset or address).
     Anywhere,
     /// (`long` address).
@@ -113,7 +115,7 @@ impl Place {
         match self {
             Self::Thread => 0,
             Self::Field | Self::Address | Self::Meta => 1,
-            Self::Element | Self::Inside | Self::Anywhere => 2,
+            Self::Element | Self::Inside | Self::Bytes | Self::Anywhere => 2,
         }
     }
 }
@@ -171,6 +173,11 @@ impl Access {
     /// Whether the compiler knows which other accesses this one may overlap.
     pub fn is_tracked(self) -> bool {
         matches!(self.place, Place::Field | Place::Element) && self.mode != Mode::Ordered
+    }
+
+    /// Whether a tracked access is unaffected by stores that the compiler cannot see.
+    pub fn survives(self, to_fields_too: bool) -> bool {
+        self.mode == Mode::Final || self.place == Place::Field && !to_fields_too
     }
 
     /// For tracked accesses.
@@ -397,7 +404,19 @@ impl Op {
         matches!(self, Store(_) | Caught | MonitorExit) || self.changes_any_memory() && !matches!(self, Load(_))
     }
 
-    /// Whether every mutable field and element must be read again afterwards.
+    /// For a node that [`Self::changes_any_memory`]: whether fields are among what it may change.
+    pub fn changes_fields(self) -> bool {
+        match self {
+            Self::Store(access) => {
+                access.mode == Mode::Ordered || !matches!(access.place, Place::Bytes | Place::Address)
+            }
+            Self::CallLeaf(leaf) => leaf == Leaf::AesCounter,
+            Self::Vector(_) => false,
+            _ => true,
+        }
+    }
+
+    /// Whether mutable elements, and perhaps fields, must be read again afterwards.
     pub fn changes_any_memory(self) -> bool {
         use Op::*;
         match self {

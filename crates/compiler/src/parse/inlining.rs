@@ -73,7 +73,9 @@ impl<'a> Parser<'_, '_, 'a> {
             _ if nodes > MAX_FORCED_NODES || self.b.graph.scopes.len() > 8000 => return Err("the caller is too large"),
             Inlining::Always if recursions < 8 => {}
             _ if depth > MAX_DEPTH => return Err("too deep"),
-            _ if recursions > usize::from(self.is_optimising()) => return Err("recursive"),
+            _ if recursions > usize::from(self.is_optimising()) << usize::from(code.bytes().len() <= 2 * SMALL) => {
+                return Err("recursive");
+            }
             _ if code.bytes().len() > 2 * LARGE => return Err("too large"),
             _ if self.is_optimising() => {
                 priority = self.judge_by_profile(method, size_without_assertions(body, code), call, frequency)?

@@ -97,7 +97,9 @@ impl<'a> Outline<'a> {
         while let Some(&mut ((block, version), ref mut next)) = stack.last_mut() {
             *next += 1;
             match self.successor(block, *next - 1).map(|to| (to, self.version_of(Some((block, version)), to))) {
-                _ if index.len() > MOST_COPIES * self.graph.blocks().len() => return Err(Bailout::Irreducible),
+                _ if index.len() > MOST_COPIES * self.graph.blocks().len().max(100) => {
+                    return Err(Bailout::Irreducible);
+                }
                 Some(to) if index.insert(to, 0).is_none() => stack.push((to, 0)),
                 Some(_) => {}
                 None => order.extend(stack.pop().map(|top| top.0)),

@@ -1,11 +1,13 @@
 //! What a loop may store to.
 
-use crate::ir::{Access, BlockId, Graph, Mode, Op};
+use crate::ir::{Access, BlockId, Graph, Op};
 
 #[derive(Default)]
 pub struct Effects {
     /// It calls, synchronises, or stores where the compiler cannot tell.
-    pub is_opaque: bool,
+    is_opaque: bool,
+    /// And not only to arrays.
+    reaches_fields: bool,
     stores: Vec<Access>,
 }
 
@@ -14,7 +16,10 @@ impl Effects {
         let mut effects = Self::default();
         for &value in blocks.iter().flat_map(|&block| &graph[block].nodes) {
             match graph[value].op {
-                op if op.changes_any_memory() => effects.is_opaque = true,
+                op if op.changes_any_memory() => {
+                    effects.is_opaque = true;
+                    effects.reaches_fields |= op.changes_fields();
+                }
                 Op::Store(access) if !effects.stores.contains(&access) => effects.stores.push(access),
                 _ => {}
             }
@@ -24,6 +29,7 @@ impl Effects {
 
     /// For a tracked access.
     pub fn may_change(&self, access: Access) -> bool {
-        self.is_opaque && access.mode != Mode::Final || self.stores.iter().any(|store| store.may_overlap(access))
+        self.is_opaque && !access.survives(self.reaches_fields)
+            || self.stores.iter().any(|store| store.may_overlap(access))
     }
 }

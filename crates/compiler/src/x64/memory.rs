@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use dewar_layout::linkage::Helper;
 use dewar_layout::object::{ARRAY_LENGTH_OFFSET, CLASS_OFFSET, MARK_OFFSET, array_base, mark};
 use dewar_layout::space::{CARD_DIRTY, CARD_SHIFT, CARDS};
-use dewar_layout::thread::LockEntry;
+use dewar_layout::thread::{LockEntry, Tlab};
 
 use super::Emitter;
 use super::asm::{Alu, BASE, Cc, Imm, Label, Mem, RAX, RSP, Reg, SCRATCH, THREAD};
@@ -64,7 +64,7 @@ impl Emitter<'_> {
                 Op::Symbol(symbol) => BASE.at(offset).plus(symbol),
                 _ => in_meta(self.register(args[0]), offset),
             },
-            Place::Element | Place::Inside | Place::Anywhere => {
+            Place::Element | Place::Inside | Place::Bytes | Place::Anywhere => {
                 let (object, is_element) = (self.register(args[0]), access.place == Place::Element);
                 if let Some(offset) = self.constant_offset(access, args[1]).filter(|_| is_element) {
                     return self.in_object(object, offset);
@@ -135,7 +135,7 @@ impl Emitter<'_> {
                 self.asm.mov(false, SCRATCH, object);
                 self.asm.shift_right(false, SCRATCH, CARD_SHIFT);
             }
-            Place::Element | Place::Inside | Place::Anywhere => {
+            Place::Element | Place::Inside | Place::Bytes | Place::Anywhere => {
                 self.asm.lea(true, SCRATCH, address);
                 self.asm.alu(Alu::Sub, true, SCRATCH, BASE);
                 self.asm.shift_right(true, SCRATCH, CARD_SHIFT + self.machine.ref_shift);
@@ -184,6 +184,9 @@ impl Emitter<'_> {
         self.asm.alu(Alu::Cmp, true, SCRATCH, in_thread!(tlab.end));
         self.asm.jump_if(Cc::ABOVE, slow);
         self.asm.store(true, in_thread!(tlab.top), SCRATCH);
+        // The next buffer is likely to follow this one, and is zeroed much faster from the processor's cache.
+        let ahead = self.in_object(object, Tlab::SIZE as i32);
+        self.asm.group(0x0f18, 2, false, ahead);
         let class = self.in_object(object, CLASS_OFFSET as i32);
         self.put(false, class, args[0]);
         done

@@ -44,7 +44,8 @@ impl Keys {
     /// Counter mode on sixteen blocks at a time. The low half of the counter does not overflow.
     #[target_feature(enable = "avx512f,avx512bw,vaes")]
     fn count_wide(self, counter: u128, chunks: &mut [[[u8; 4 * BLOCK]; 4]]) {
-        let (last, reverse) = (self.0.len() - 1, _mm512_broadcast_i32x4(cast(std::array::from_fn::<u8, BLOCK, _>(|at| 15 - at as u8))));
+        let (last, reverse) =
+            (self.0.len() - 1, _mm512_broadcast_i32x4(cast(std::array::from_fn::<u8, BLOCK, _>(|at| 15 - at as u8))));
         let key = |round| _mm512_broadcast_i32x4(self.round(round));
         let mut counters = _mm512_add_epi64(_mm512_broadcast_i32x4(cast(counter)), cast([0u128, 1, 2, 3]));
         for chunk in chunks {
@@ -110,9 +111,18 @@ fn keys_of_mode(mode: Base) -> Option<Keys> {
 
 /// Cipher block chaining. `step` changes a block, given the ciphertext before it, and gives its own.
 #[inline(always)]
-fn chain(mode: Base, from: (Base, i32), length: i32, to: (Base, i32), step: impl Fn(Keys, u128, &mut [u8; BLOCK]) -> u128) -> Option<()> {
+fn chain(
+    mode: Base,
+    from: (Base, i32),
+    length: i32,
+    to: (Base, i32),
+    step: impl Fn(Keys, u128, &mut [u8; BLOCK]) -> u128,
+) -> Option<()> {
     let keys = keys_of_mode(mode).filter(|_| length % BLOCK as i32 == 0)?;
-    let last = mode.field::<Base>(offset!("com/sun/crypto/provider/CipherBlockChaining", "r")?).all::<u8>()?.first_chunk_mut::<BLOCK>()?;
+    let last = mode
+        .field::<Base>(offset!("com/sun/crypto/provider/CipherBlockChaining", "r")?)
+        .all::<u8>()?
+        .first_chunk_mut::<BLOCK>()?;
     let blocks = in_place(from, length, to)?.as_chunks_mut().0;
     *last = cast(blocks.iter_mut().fold(cast(*last), |before, block| step(keys, before, block)));
     Some(())
@@ -173,4 +183,3 @@ pub extern "C" fn aes_counter(mode: Base, from: Base, start: i32, length: i32, t
     };
     crypt().is_some().into()
 }
-

@@ -21,14 +21,23 @@ macro_rules! sum_of_products {
                 middle = $xor(middle, $xor($multiply::<0x01>(a, b), $multiply::<0x10>(a, b)));
                 high = $xor(high, $multiply::<0x11>(a, b));
             }
-            let fold = |from, to| $xor($xor(to, $shuffle::<0x4e>(from)), $multiply::<0x10>(from, cast([POLYNOMIAL; $lanes])));
+            let fold =
+                |from, to| $xor($xor(to, $shuffle::<0x4e>(from)), $multiply::<0x10>(from, cast([POLYNOMIAL; $lanes])));
             fold(fold(low, middle), high)
         }
     };
 }
 
 sum_of_products!(narrow, "pclmulqdq", __m128i, 1, _mm_clmulepi64_si128, _mm_xor_si128, _mm_shuffle_epi32);
-sum_of_products!(wide, "avx512f,vpclmulqdq", __m512i, 4, _mm512_clmulepi64_epi128, _mm512_xor_si512, _mm512_shuffle_epi32);
+sum_of_products!(
+    wide,
+    "avx512f,vpclmulqdq",
+    __m512i,
+    4,
+    _mm512_clmulepi64_epi128,
+    _mm512_xor_si512,
+    _mm512_shuffle_epi32
+);
 
 fn reversal() -> __m128i {
     cast(std::array::from_fn::<u8, 16, _>(|at| 15 - at as u8))
@@ -75,7 +84,9 @@ pub extern "C" fn ghash(data: Base, start: i32, blocks: i32, state: Base, key: B
             let powers = [narrow([square], [square]), narrow([square], [key]), square, key];
             if blocks.len() >= 16 && has_wide_ciphers() {
                 // SAFETY: the processor has the features.
-                sum = unsafe { hash_wide(sum, bytemuck::cast_slice(blocks.split_off(..blocks.len() / 16 * 16)?), powers) };
+                sum = unsafe {
+                    hash_wide(sum, bytemuck::cast_slice(blocks.split_off(..blocks.len() / 16 * 16)?), powers)
+                };
             }
             let fours;
             (fours, blocks) = blocks.as_chunks();

@@ -28,7 +28,8 @@ pub fn all() -> impl Iterator<Item = (Leaf, usize)> {
 /// Whether AES and carry-less products work on four blocks at once.
 fn has_wide_ciphers() -> bool {
     use std::arch::is_x86_feature_detected as has;
-    static HAS: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| super::queue::this_machine().avx512 && has!("vaes") && has!("vpclmulqdq"));
+    static HAS: std::sync::LazyLock<bool> =
+        std::sync::LazyLock::new(|| super::queue::this_machine().avx512 && has!("vaes") && has!("vpclmulqdq"));
     *HAS
 }
 

@@ -22,7 +22,33 @@ fn write(limbs: &[u64], array: Base, length: i32) -> Option<()> {
 /// `sum += a * factor`. Returns the carry.
 #[inline]
 fn multiply_add(sum: &mut [u64], a: &[u64], factor: u64) -> u64 {
-    sum.iter_mut().zip(a).fold(0, |carry, (sum, &a)| {
+    let has_chains = is_x86_feature_detected!("adx") && is_x86_feature_detected!("bmi2");
+    let (done, mut carry) = (if has_chains { a.len().min(sum.len()) / 4 * 4 } else { 0 }, 0);
+    if done != 0 {
+        // Two chains of carries, which LLVM does not make, halve the time.
+        // SAFETY: the processor has the instructions, and both slices have `done` limbs.
+        unsafe {
+            std::arch::asm!(
+                "xor {low:e}, {low:e}",
+                "2:",
+                ".irp at, 0, 16",
+                "mulx {high}, {low}, [{a} + \\at]; adcx {low}, {carry}; adox {low}, [{sum} + \\at]; mov [{sum} + \\at], {low}",
+                "mulx {carry}, {low}, [{a} + \\at + 8]; adcx {low}, {high}; adox {low}, [{sum} + \\at + 8]; mov [{sum} + \\at + 8], {low}",
+                ".endr",
+                "lea {a}, [{a} + 32]; lea {sum}, [{sum} + 32]; lea rcx, [rcx - 4]; jrcxz 3f; jmp 2b",
+                "3: adcx {carry}, rcx; adox {carry}, rcx",
+                a = inout(reg) a.as_ptr() => _,
+                sum = inout(reg) sum.as_mut_ptr() => _,
+                carry = inout(reg) carry,
+                high = out(reg) _,
+                low = out(reg) _,
+                inout("rcx") done => _,
+                in("rdx") factor,
+                options(nostack),
+            );
+        }
+    }
+    sum[done..].iter_mut().zip(&a[done..]).fold(carry, |carry, (sum, &a)| {
         let wide = u128::from(a) * u128::from(factor) + u128::from(*sum) + u128::from(carry);
         *sum = wide as u64;
         (wide >> 64) as u64
