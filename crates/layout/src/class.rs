@@ -79,6 +79,7 @@ pub struct ClassHeader {
     pub depth: u8,
     pub state: AtomicU8,
     pub traits: u8,
+    pub superclass: MetaOffset,
     /// For arrays: the class of the elements.
     pub element: MetaOffset,
     /// The root cell that holds the `java.lang.Class` object.

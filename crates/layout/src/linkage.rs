@@ -93,6 +93,7 @@ pub enum Leaf {
     /// (array, offset, bytes, initial) -> the polynomial hash, with factor 31, of unsigned bytes.
     HashBytes,
     NanoTime,
+    TimeMillis,
     // These take the arguments of the JDK's method that they replace. They answer 0, having done nothing, or else 1.
     Sha1,
     Sha256,
@@ -181,7 +182,7 @@ impl Leaf {
         use Leaf::*;
         !matches!(self, FloatRemainder | DoubleRemainder | Mismatch | CountPositives | FindByte | HashBytes | NanoTime)
             && !matches!(self, Crc32Byte | Crc32 | Crc32c | Adler32 | FindLatin1 | FindChar | HashElements)
-            && !matches!(self, Sin | Cos | Tan | Log | Exp | Pow)
+            && !matches!(self, Sin | Cos | Tan | Log | Exp | Pow | TimeMillis)
     }
 
     /// The `MetaOffset` of the word that holds the function's address.

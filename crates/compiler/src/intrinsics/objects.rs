@@ -24,6 +24,10 @@ pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
         (b"java/lang/System", b"nanoTime") => {
             |p, _| Some(p.b.append(Op::CallLeaf(Leaf::NanoTime), Type::Long, &[], None))
         }
+        (b"java/lang/System", b"currentTimeMillis") => {
+            |p, _| Some(p.b.append(Op::CallLeaf(Leaf::TimeMillis), Type::Long, &[], None))
+        }
+        (b"java/lang/Class", b"getSuperclass") => superclass,
         (b"java/lang/Class", b"isInstance") => |p, site| {
             let class = mirrored(p, site.args[0]);
             Some(p.b.flag(Test::Instance.of(site.args[1], class)))
@@ -81,6 +85,20 @@ fn class_trait(p: &mut Parser, site: Site, mask: u8) -> Option<Value> {
     let class = mirrored(p, site.args[0]);
     let has = has_trait(p, class, mask);
     Some(p.b.flag(has))
+}
+
+fn superclass(p: &mut Parser, site: Site) -> Option<Value> {
+    let class = mirrored(p, site.args[0]);
+    let is_interface = has_trait(p, class, traits::INTERFACE);
+    p.prefer(!is_interface);
+    let parent = p.b.load(Access::of_class(Kind::Meta, offset_of!(ClassHeader, superclass)), &[class]);
+    let is_missing = p.b.is_zero(parent);
+    let [missing, present] = p.b.branch(is_missing, 0.2);
+    let mut results = Vec::from_iter(missing.map(|edge| (edge, p.b.null())));
+    p.b.merge(present);
+    let mirror = p.b.mirror_of(parent);
+    results.extend(p.b.suspend().map(|edge| (edge, mirror)));
+    Some(p.b.merge_values(results))
 }
 
 /// The real constructor registers objects that have a finalizer.

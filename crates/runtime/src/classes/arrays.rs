@@ -65,7 +65,7 @@ impl Class {
             Class::allocate(name, (self.package(), self.owner()), shape, Some(parent), listed, object.vtable.len());
         vtable::fill(table, Some(object), &[], None);
         class.vtable = MetaSlice::of(table);
-        class.superclass = Some(Meta::of(object));
+        class.header.superclass = Meta::of(object).offset();
         class.interfaces = arena.copy(&interfaces);
         class.all_interfaces = class.interfaces;
         class.flags = self.flags & access::PUBLIC | access::FINAL | access::ABSTRACT;

@@ -26,7 +26,6 @@ pub struct Class {
     pub(super) index: MetaSlice<u32>,
     pub(super) package: Meta<Package>,
     owner: Meta<Loader>,
-    pub(super) superclass: Option<Meta<Class>>,
     pub(super) interfaces: MetaSlice<Meta<Class>>,
     pub(super) all_interfaces: MetaSlice<Meta<Class>>,
     pub(super) methods: MetaSlice<Method>,
@@ -83,6 +82,7 @@ impl Class {
             depth: depth as u8,
             state: AtomicU8::new(state::LOADED),
             traits: 0,
+            superclass: MetaOffset::NONE,
             element: MetaOffset::NONE,
             mirror: mirror.offset(),
             array: AtomicI32::new(0),
@@ -94,7 +94,6 @@ impl Class {
             index: MetaSlice::EMPTY,
             package: Meta::of(package),
             owner: Meta::of(owner),
-            superclass: None,
             interfaces: MetaSlice::EMPTY,
             all_interfaces: MetaSlice::EMPTY,
             methods: MetaSlice::EMPTY,
@@ -170,7 +169,8 @@ impl Class {
     /// `Object` for interfaces and arrays.
     #[inline]
     pub fn superclass(&self) -> Option<&'static Class> {
-        self.superclass.map(Meta::get)
+        // SAFETY: the offset is none or a class's.
+        unsafe { Meta::from_offset(self.header.superclass) }.map(Meta::get)
     }
 
     /// This class, then its superclasses.

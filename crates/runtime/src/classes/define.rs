@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 
 use dewar_classfile::{ClassFile, FormatError, ParseOptions, access, mutf8};
-use dewar_layout::Ref;
 use dewar_layout::class::traits;
+use dewar_layout::{MetaOffset, Ref};
 
 use super::digest::{self, Digest};
 use super::load::{self, Defining};
@@ -230,7 +230,7 @@ fn derive(cx: &mut Cx, definition: &Definition, file: ClassFile, supertypes: &Su
     (class.bytes, class.index, class.flags) = (bytes, index, file.flags());
     (class.fields_end, class.mirror_size, class.static_refs) =
         (layout.fields_end, layout.mirror_size, layout.static_refs);
-    class.superclass = parent.map(Meta::of);
+    class.header.superclass = parent.map_or(MetaOffset::NONE, |parent| Meta::of(parent).offset());
     class.interfaces = arena.copy(&supertypes.interfaces);
     class.all_interfaces = all_interfaces(owner, supertypes);
     class.pool = MetaSlice::of(arena.alloc_with(file.constant_count().into(), |_| AtomicI32::new(0)));

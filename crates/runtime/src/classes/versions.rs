@@ -69,7 +69,7 @@ impl Class {
         let (version, _) = Class::allocate(self.name, (self.package(), loader), self.header.shape, None, false, 0);
         version.mirror.free();
         (version.mirror, version.header.mirror) = (self.mirror, self.header.mirror);
-        (version.principal, version.superclass, version.flags) = (Some(own), self.superclass, self.flags);
+        (version.principal, version.header.superclass, version.flags) = (Some(own), self.header.superclass, self.flags);
         (version.trusted, version.unchecked, version.secret) = (self.trusted, self.unchecked, true);
         (version.bytes, version.index) = (loader.frozen.copy(file.bytes()), loader.frozen.copy(file.index()));
         version.pool = MetaSlice::of(loader.arena.alloc_with(file.constant_count().into(), |_| AtomicI32::new(0)));

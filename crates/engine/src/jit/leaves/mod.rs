@@ -22,7 +22,8 @@ use rustix::time::{ClockId, clock_gettime};
 /// Of two functions for one leaf, the later is the better.
 pub fn all() -> impl Iterator<Item = (Leaf, usize)> {
     let machine = super::queue::this_machine();
-    portable().into_iter().chain((machine.avx512 && machine.bmi).then(masked::all).into_iter().flatten())
+    let fused = machine.fma.then_some((Leaf::DoubleRemainder, fused_remainder as *const () as usize));
+    portable().into_iter().chain(fused).chain((machine.avx512 && machine.bmi).then(masked::all).into_iter().flatten())
 }
 
 /// Whether AES and carry-less products work on four blocks at once.
@@ -60,6 +61,7 @@ fn portable() -> Vec<(Leaf, usize)> {
         Compress => compress,
         HashBytes => hash_bytes,
         NanoTime => nano_time,
+        TimeMillis => time_millis,
         Sha1 => digests::sha1,
         Sha256 => digests::sha256,
         Sha512 => digests::sha512,
@@ -148,6 +150,18 @@ extern "C" fn float_remainder(a: u32, b: u32) -> u32 {
 
 extern "C" fn double_remainder(a: u64, b: u64) -> u64 {
     (f64::from_bits(a) % f64::from_bits(b)).to_bits()
+}
+
+/// A quotient that is rounded can only be one too large, and a fused multiplication then gives the remainder exactly.
+#[target_feature(enable = "fma")]
+extern "C" fn fused_remainder(a: u64, b: u64) -> u64 {
+    let (dividend, divisor) = (f64::from_bits(a).abs(), f64::from_bits(b).abs());
+    let quotient = (dividend / divisor).trunc();
+    if quotient < (1u64 << 52) as f64 && divisor.is_finite() {
+        let rest = quotient.mul_add(-divisor, dividend);
+        return if rest < 0.0 { rest + divisor } else { rest }.copysign(f64::from_bits(a)).to_bits();
+    }
+    double_remainder(a, b)
 }
 
 macro_rules! of_a_double {
@@ -307,4 +321,28 @@ extern "C" fn hash_bytes(array: Base, offset: usize, bytes: usize, initial: u32)
 extern "C" fn nano_time() -> i64 {
     let now = clock_gettime(ClockId::Monotonic);
     now.tv_sec * 1_000_000_000 + now.tv_nsec
+}
+
+extern "C" fn time_millis() -> i64 {
+    let now = clock_gettime(ClockId::Realtime);
+    now.tv_sec * 1000 + now.tv_nsec / 1_000_000
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fused_remainder_is_exact() {
+        let plain =
+            [0.0, 5e-324, 3e-310, 0.1, 0.3, 0.7, 1.0, 3.0, 1e15, 4.5e15, 1e16, f64::MAX, f64::INFINITY, f64::NAN];
+        let multiples = (1..60).flat_map(|n| [0.1 * f64::from(n), 0.7 * 1.9f64.powi(n).trunc()]);
+        let all = plain.into_iter().chain(multiples).flat_map(|x| [x, -x, x.next_up(), x.next_down()]);
+        let all: Vec<_> = all.filter(|_| is_x86_feature_detected!("fma")).collect();
+        for (a, b) in all.iter().flat_map(|a| all.iter().map(move |b| (a, b))) {
+            // SAFETY: the processor has the feature.
+            let rest = f64::from_bits(unsafe { fused_remainder(a.to_bits(), b.to_bits()) });
+            assert!(rest.to_bits() == (a % b).to_bits() || rest.is_nan() && (a % b).is_nan(), "{a} % {b}");
+        }
+    }
 }
