@@ -136,6 +136,8 @@ impl std::fmt::Display for Stage<'_> {
 pub trait Observer {
     fn skips(&self, pass: &str) -> bool;
     fn inspect(&mut self, stage: Stage);
+    /// Whether to panic at a fault in register allocation or in a stack map.
+    fn checks_code(&self) -> bool;
 }
 
 /// Compiles [`vm::MethodId::ROOT`].
@@ -178,5 +180,11 @@ fn finish(
         observer,
     );
     let uses_avx512 = graph.vector_loops.iter().any(|it| it.bytes == 64);
-    Ok(Compilation { code: x64::emit(graph, request.machine)?, facts: facts.list, inlining, uses_avx512, terms })
+    Ok(Compilation {
+        code: x64::emit(graph, request.machine, observer.checks_code())?,
+        facts: facts.list,
+        inlining,
+        uses_avx512,
+        terms,
+    })
 }

@@ -17,6 +17,10 @@ impl Observer for Recorder {
         pass == self.skipped
     }
 
+    fn checks_code(&self) -> bool {
+        true
+    }
+
     fn inspect(&mut self, stage: Stage) {
         self.text = stage.to_string();
         stage.verify().unwrap_or_else(|fault| panic!("after {}: {fault}\n{stage}", stage.pass));

@@ -153,7 +153,7 @@ flags! {
     CompileLimit compile_limit: usize = 0, "Make no more than this many compilations, to bisect a fault; 0 for no limit.";
     FailCompilation fail_compilation: usize = 0, "Make the compiler fail in the compilation with this number, to test that the program goes on.";
     DeoptimizeEvery deoptimize_every: usize = 0, "Deoptimise the caller at every Nth call of the runtime by compiled code; 0 for never.";
-    VerifyIR verify_ir: bool = false, "Check the compiler's IR after each pass.";
+    VerifyIR verify_ir: bool = false, "Check the compiler's IR after each pass, and its register allocation and stack maps.";
     ExpandCallSites expand_call_sites: bool = true, "Link lambdas, string concatenation, record methods and pattern switches without the JDK's generators.";
     EnableDynamicAgentLoading enable_dynamic_agent_loading: bool = true, "Let tools load agents into the running VM.";
     LoadClassesDirectly load_classes_directly: bool = true, "Find and define the classes of the built-in loaders and of URLClassLoader without running their code.";

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod asm;
 mod calls;
+mod check;
 mod conditions;
 mod edges;
 mod liveness;
@@ -33,6 +34,8 @@ struct Emitter<'g> {
     lowered: &'g Lowered,
     machine: Machine,
     live: Liveness<'g>,
+    /// If the allocation is to be checked.
+    checked: Option<check::LiveValues>,
     asm: Assembler,
     labels: Vec<Label>,
     literals: FxHashMap<i64, Label>,
@@ -64,7 +67,7 @@ struct Emitter<'g> {
     newest: Value,
 }
 
-pub fn emit(mut graph: Graph, machine: Machine) -> Result<MachineCode, Bailout> {
+pub fn emit(mut graph: Graph, machine: Machine, is_checked: bool) -> Result<MachineCode, Bailout> {
     let lowered = lower::lower(&mut graph);
     let (graph, loops) = (&graph, &Loops::new(&graph));
     let mut asm = Assembler::new(graph.nodes.len() * 8);
@@ -75,6 +78,7 @@ pub fn emit(mut graph: Graph, machine: Machine) -> Result<MachineCode, Bailout> 
         lowered: &lowered,
         machine,
         live: Liveness::new(graph, loops, &lowered.fused),
+        checked: is_checked.then(|| check::LiveValues::new(graph, &loops.order, &lowered.fused)),
         labels: graph.blocks.iter().map(|_| asm.label()).collect(),
         asm,
         literals: FxHashMap::default(),
@@ -173,6 +177,7 @@ impl Emitter<'_> {
 
     fn emit_nodes(&mut self, block: BlockId) {
         for &value in &self.graph[block].nodes {
+            self.check_node(value);
             self.pinned = self.reserved;
             self.mark(self.graph[value].origin.scope + 1);
             if let Some(reg) = self.node(value) {

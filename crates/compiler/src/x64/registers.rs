@@ -75,6 +75,10 @@ impl Slots {
         Self { reserved: 1 + outgoing as u32, hulls: Vec::new(), of: vec![0; values] }
     }
 
+    pub fn existing(&self, value: Value) -> u32 {
+        self.of[value.index()]
+    }
+
     pub fn frame_size(&self) -> u32 {
         8 * (self.reserved + self.hulls.len() as u32)
     }

@@ -101,10 +101,11 @@ impl Emitter<'_> {
         self.graph[node].state.expect("a node that can stop has a state")
     }
 
-    fn add_site(&mut self, state: StateId, data: u32, kind: SiteKind, pc: u32, handler: Option<Label>) {
-        let state = &self.graph[state];
+    fn add_site(&mut self, node: Value, data: u32, kind: SiteKind, pc: u32, handler: Option<Label>) {
+        let state = &self.graph[self.state_of(node)];
         let on_exception = if state.is_covered { OnException::Deoptimise } else { OnException::Unwind };
         let site = Site { pc, data, position: state.position, kind, on_exception };
+        self.check_site(node, &site);
         self.sites.push(PendingSite { site, at: self.asm.here(), handler });
     }
 
@@ -113,7 +114,7 @@ impl Emitter<'_> {
         let (state, data) = (self.state_of(node), self.data.len() as u32);
         self.put_references(self.position + 1);
         self.put_frames(state);
-        self.add_site(state, data, kind, 0, handler);
+        self.add_site(node, data, kind, 0, handler);
         self.newest = Value::NONE;
     }
 
@@ -127,7 +128,7 @@ impl Emitter<'_> {
             data
         });
         self.last_trap = Some((state, data));
-        self.add_site(state, data, SiteKind::Trap { reason, origin }, pc, None);
+        self.add_site(node, data, SiteKind::Trap { reason, origin }, pc, None);
     }
 
     pub(super) fn trap(&mut self, node: Value, reason: Reason) {

@@ -116,6 +116,10 @@ impl Observer for Dumper {
         vm().options.flags.skip_passes.split(',').any(|name| name == pass)
     }
 
+    fn checks_code(&self) -> bool {
+        vm().options.flags.verify_ir
+    }
+
     fn inspect(&mut self, stage: Stage) {
         let flags = &vm().options.flags;
         if flags.print_ir && is_traced(self.0) {
