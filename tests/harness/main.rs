@@ -8,8 +8,9 @@ mod process;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use std::{env, fs};
+use std::{env, fs, io};
 
+use dewar_fuzz::{Tools, faults, mutants};
 use dewar_home::Home;
 use libtest_mimic::{Arguments, Trial};
 
@@ -38,14 +39,26 @@ fn sorted_files(directory: &Path) -> Vec<std::path::PathBuf> {
     files
 }
 
-/// A slice of the generated programs, in each of the fuzzer's modes.
-fn check_generated(jdk: &Home) -> Result<(), String> {
-    let tools = dewar_fuzz::Tools { dewar: DEWAR.into(), jdk: jdk.path.clone() };
-    let differences =
-        dewar_fuzz::compare(&tools, 0..100, &Vec::from_iter(&dewar_fuzz::MODES)).map_err(|e| e.to_string())?;
-    let lines =
-        differences.iter().map(|it| format!("seed {} differs in mode {}: {}\n", it.seed, it.mode.name, it.actual));
-    if differences.is_empty() { Ok(()) } else { Err(lines.collect()) }
+/// A slice of one of the tools that look for faults. It gives those that it has found.
+type Search = fn(&Tools) -> io::Result<Vec<String>>;
+
+const SEARCHES: [(&str, Search); 3] = [
+    ("generated", |tools| {
+        Ok(dewar_fuzz::compare(tools, 0..100, &Vec::from_iter(&dewar_fuzz::MODES))?
+            .iter()
+            .map(ToString::to_string)
+            .collect())
+    }),
+    ("mutants", |tools| Ok(mutants::compare(tools, 0..1500)?.iter().map(|it| it.0.to_string()).collect())),
+    ("faults", |tools| {
+        let bench = faults::Bench::new(tools, Vec::new())?;
+        Ok((0..faults::KINDS).filter_map(|seed| bench.inject(seed).err()).collect())
+    }),
+];
+
+fn check_search(search: Search, jdk: &Home) -> Result<(), String> {
+    let found = search(&Tools { dewar: DEWAR.into(), jdk: jdk.path.clone() }).map_err(|error| error.to_string())?;
+    if found.is_empty() { Ok(()) } else { Err(found.join("\n")) }
 }
 
 static TIMES: Mutex<Vec<(Duration, String)>> = Mutex::new(Vec::new());
@@ -75,7 +88,9 @@ fn main() {
     for home in jdks() {
         let jdk: &Jdk = Box::leak(Box::new(Jdk::new(home)));
         // The longest goes first; and a case's modes lie apart, so that none waits while another prepares it.
-        trials.push(trial(format!("{}/generated", jdk.home.version), || check_generated(&jdk.home)));
+        trials.extend(SEARCHES.map(|(name, search)| {
+            trial(format!("{}/{name}", jdk.home.version), move || check_search(search, &jdk.home))
+        }));
         let files = sorted_files(&root.join("java")).into_iter().flat_map(|area| sorted_files(&area));
         let cases: Vec<_> = files.filter_map(|file| Case::read(file, jdk)).map(Arc::new).collect();
         for (mode, flags) in MODES {

@@ -4,6 +4,7 @@
 
 mod file;
 mod format;
+pub mod request;
 
 use std::fmt::{self, Write};
 use std::path::{Path, PathBuf};

@@ -1,27 +1,93 @@
+import java.lang.instrument.*;
 import java.nio.*;
 import java.util.*;
+import java.util.concurrent.*;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.IntUnaryOperator;
 
-/** Prints a checksum for each case from the one numbered in the argument on. */
+/** Prints a checksum for each case from the one numbered in the argument on. Neither threads nor an agent may change it. */
 public class Fuzz {
     static final int TAME_CALLS = 200, CALLS = 330;
+    static final boolean THREADED = Boolean.getBoolean("fuzz.threaded");
+    static final Map<Thread, In> RUNNING = new ConcurrentHashMap<>();
+    static Instrumentation agent;
+
+    public static void premain(String options, Instrumentation given) { agent = given; }
 
     public static void main(String[] args) throws Exception {
+        Deque<FutureTask<Long>> started = new ArrayDeque<>();
+        if (THREADED) start(Fuzz::disturb, false);
         for (int number = Integer.parseInt(args[0]); number < Cases.COUNT; number++) {
             Case subject = (Case) Class.forName("C".concat(Integer.toString(number))).getDeclaredConstructor().newInstance();
-            In in = new In(subject.seed());
-            long sum = 0;
-            for (int call = 0; call < CALLS; call++) {
-                in.advance(call >= TAME_CALLS);
-                try {
-                    sum = sum * 31 + subject.call(in);
-                } catch (RuntimeException thrown) {
-                    sum = sum * 31 + thrown.getClass().getName().hashCode() + (thrown instanceof Problem problem ? In.hash(problem.box) : 0);
-                }
-                sum += in.state();
+            if (!THREADED) {
+                System.out.println(checksum(subject));
+                continue;
             }
-            System.out.println(sum);
+            started.add(new FutureTask<>(() -> checksum(subject)));
+            start(started.getLast(), number % 4 != 0);
+            if (started.size() == 4) System.out.println(started.remove().get());
+        }
+        for (var task : started) System.out.println(task.get());
+    }
+
+    static long checksum(Case subject) throws Exception {
+        In in = new In(subject.seed());
+        if (THREADED) RUNNING.put(Thread.currentThread(), in);
+        long sum = 0;
+        for (int call = 0; call < CALLS; call++) {
+            in.advance(call >= TAME_CALLS);
+            try {
+                sum = sum * 31 + subject.call(in);
+            } catch (RuntimeException thrown) {
+                sum = sum * 31 + thrown.getClass().getName().hashCode() + (thrown instanceof Problem problem ? In.hash(problem.box) : 0);
+            }
+            sum += in.state();
+        }
+        if (THREADED) RUNNING.remove(Thread.currentThread());
+        Patched.redefine(false);
+        return sum;
+    }
+
+    static void start(Runnable task, boolean virtual) throws Exception {
+        if (virtual && Runtime.version().feature() >= 21) {
+            Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task);
+            return;
+        }
+        Thread thread = new Thread(task);
+        thread.setDaemon(true);
+        thread.start();
+    }
+
+    /** Stops the cases at any of their polls, moves their objects, and contends for their monitors. */
+    static void disturb() {
+        for (int round = 0; ; round++) {
+            RUNNING.forEach((thread, in) -> {
+                thread.getStackTrace();
+                synchronized (in) { for (Box box : in.boxes) synchronized (box) { box.hashCode(); } }
+            });
+            if (round % 64 == 0) System.gc();
+            java.util.concurrent.locks.LockSupport.parkNanos(300_000);
+        }
+    }
+}
+
+/** With an agent, its method is redefined while callers are running. Without, a flag has the same effect. */
+final class Patched {
+    static boolean isRedefined;
+
+    static int scale(In in, int x) { return x * (in.patched ? 22222 : 11111); }
+
+    static void redefine(boolean patched) {
+        if (patched == isRedefined) return;
+        isRedefined = patched;
+        try (var file = Patched.class.getResourceAsStream("Patched.class")) {
+            byte[] bytes = file.readAllBytes();
+            // The constant, after the instruction that pushes it.
+            int at = new String(bytes, "ISO-8859-1").indexOf(new String(new char[] {0x11, 11111 >> 8, 11111 & 255}));
+            if (patched) ByteBuffer.wrap(bytes).putShort(at + 1, (short) 22222);
+            Fuzz.agent.redefineClasses(new ClassDefinition(Patched.class, bytes));
+        } catch (Exception e) {
+            throw new AssertionError(e);
         }
     }
 }
@@ -61,7 +127,7 @@ final class In {
     static final double[] ODD = {0, -0d, Double.NaN, Double.POSITIVE_INFINITY, -1e300, 2.5, 4e9, Double.MIN_VALUE};
     static final IntUnaryOperator[] OPERATORS = {x -> x + 1, x -> -x, x -> 100 / x};
 
-    int i, j, k, n, m; long l; float f; double d; boolean z, wild, rare;
+    int i, j, k, n, m; long l; float f; double d; boolean z, wild, rare, patched;
     Box box; Shape shape; Object object; String text; IntUnaryOperator op; int[] ints, more;
     final int[][] grid = new int[4][LENGTH];
     final byte[] bytes = new byte[LENGTH]; final short[] shorts = new short[LENGTH]; final char[] chars = new char[LENGTH];
@@ -132,6 +198,8 @@ final class In {
         return object instanceof Object[] ? 2 : Objects.hashCode(object);
     }
 
+    void patch() { if (Fuzz.agent == null) patched = true; else Patched.redefine(true); }
+    static void pause() { if (Fuzz.THREADED) Thread.yield(); }
     static int sum(int... values) { int sum = 0; for (int value : values) sum += value; return sum; }
     static int depth(int levels) { return levels == 0 ? 1 : 2 * depth(levels - 1) + levels; }
     static int checked(int value) { if (value == Integer.MIN_VALUE || value == -7) throw new Problem(null); return value; }

@@ -173,6 +173,7 @@ pub(crate) fn case(seed: u64) -> Node {
     let taste = random.u64(..);
     let mut generator = Generator { random, loops: 0, budget: 0, helpers: 0, taste, expansions: 0 };
     let sizes = [5, 12, [8, 20, 45][generator.random.usize(..3)]];
+    let odd = crate::bytecode::name(seed);
     let template = format!(
         "static int si; static long sl; static volatile int vi; static Box escaped; static Early early = new Early();
          static class Early {{ int get(int x) {{ return x + 3; }} }}
@@ -180,7 +181,9 @@ pub(crate) fn case(seed: u64) -> Node {
          static class Lazy {{ static int value = si | 1; }}
          $$$public long seed() {{ return {seed}L; }}
          public long call(In in) {{ 
-             long results = m2(in, in.k, in.l >> 3, in.box) + 3 * m1(in, in.i, in.l, in.box) + 5 * m0(in, in.j, in.k, in.box);
+             long results = 0;
+             try {{ results = {odd}.run(in.i, in.l, in.ints); }} catch (RuntimeException | IncompatibleClassChangeError e) {{ si += e.getClass().getName().length(); }}
+             results += m2(in, in.k, in.l >> 3, in.box) + 3 * m1(in, in.i, in.l, in.box) + 5 * m0(in, in.j, in.k, in.box);
              return results + si + sl + vi + In.hash(escaped);
          }}"
     );

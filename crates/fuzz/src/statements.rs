@@ -51,6 +51,9 @@ pub(crate) const ALL: &[Choice] = &[
         "{ int[] t = new int[4]; for (int v = 0; v < 4; v++) t[v] = <i> + v; for (int v = 3; v >= 0; v--) i1 = i1 * 5 + t[v]; }",
     ),
     (1, "synchronized (b1) { i1 += b1.i; } synchronized (b1) <B>"),
+    // What the modes with threads and with an agent give more meaning
+    (2, "if («in.rare¦in.k == 0») In.pause();"),
+    (2, "if (in.rare) in.patch(); «i1¦i2» += Patched.scale(in, <i>);"),
     // Branches
     (10, "if (<z>) <B>"),
     (6, "if (<z>) <B> else <B>"),

@@ -17,6 +17,7 @@ mod vm;
 
 use std::fmt;
 
+pub use argfile::split_file;
 pub use flags::{FlagInfo, Flags};
 pub use help::{flags_help, reference};
 pub use launcher::{Action, CommandLine, Program, ProgramKind, Stream};

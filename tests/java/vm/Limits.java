@@ -61,6 +61,17 @@ public class Limits {
         attempt("255 dimensions", () -> Array.newInstance(int.class, new int[255]).getClass().getName().length());
         attempt("256 dimensions", () -> Array.newInstance(int.class, new int[256]));
         attempt("longest array", () -> new long[Integer.MAX_VALUE].length);
+        attempt("a thread that the system refuses", () -> {
+            List<Thread> threads = new ArrayList<>();
+            synchronized (threads) {
+                // Together their stacks exceed the address space.
+                while (threads.size() < 200) {
+                    threads.add(new Thread(null, () -> { synchronized (threads) { } }, "large", 1L << 40));
+                    threads.get(threads.size() - 1).start();
+                }
+            }
+            return "all started";
+        });
         attempt("1,000 superclasses", () -> { initialise(chain(1000, false)); return "done"; });
         attempt("300 superinterfaces", () -> { initialise(chain(300, true)); return "done"; });
         Class<?> deepest = chain(3000, false);

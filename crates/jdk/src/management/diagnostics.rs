@@ -2,10 +2,11 @@
 
 use std::ffi::c_char;
 
+use dewar_counters::request::Form;
 use dewar_runtime::{Cx, Handle, Throws, strings};
 
 use crate::platform::properties::platform_strings;
-use crate::tools::commands::{self, COMMANDS, Command, Form};
+use crate::tools::commands::{self, COMMANDS, Command};
 
 /// As on HotSpot, a JMX client cannot start or stop the agent that serves it.
 fn is_offered(command: &Command) -> bool {

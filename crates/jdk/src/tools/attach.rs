@@ -1,16 +1,16 @@
 //! The attach socket, through which `jcmd`, `jstack`, `jmap`, `jinfo` and the Attach API reach the VM.
 //!
-//! A request is five strings that each end in NUL: the protocol's version, an operation and three arguments. The reply is a
-//! status on a line of its own, and then text. Version 1 serves the tools of every JDK.
+//! The reply to a [`Request`] is a status on a line of its own, and then text.
 
 use std::fs::{self, Permissions};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::process;
 use std::time::Duration;
 
+use dewar_counters::request::{self, Request};
 use dewar_counters::{TEMPORARY, attach_request, attach_socket};
 use dewar_runtime::{Cx, Thread, Throws, exceptions, throw, vm};
 use parking_lot::Mutex;
@@ -21,8 +21,6 @@ use crate::management::{flags, thread_dump};
 
 const FAILED: i32 = -1;
 const BAD_VERSION: i32 = 101;
-
-const LONGEST_REQUEST: u64 = 256 << 10;
 
 /// Requests are served in turn, so a client that falls silent is dropped.
 const READ_PATIENCE: Duration = Duration::from_secs(2);
@@ -104,17 +102,9 @@ fn accept(thread: &'static Thread, listener: &UnixListener) {
 fn serve(thread: &'static Thread, mut stream: &UnixStream) -> Option<()> {
     sockopt::socket_peercred(stream).ok().filter(|peer| is_trusted(peer.uid.as_raw()))?;
     stream.set_read_timeout(Some(READ_PATIENCE)).and(stream.set_write_timeout(Some(WRITE_PATIENCE))).ok()?;
-    let mut reader = BufReader::new(stream.take(LONGEST_REQUEST));
-    let mut next = || {
-        let mut bytes = Vec::new();
-        reader.read_until(0, &mut bytes).ok()?;
-        Some(String::from_utf8_lossy(bytes.strip_suffix(&[0])?).into_owned())
-    };
-    let (status, text) = if next()? == "1" {
-        let (operation, arguments) = (next()?, [next()?, next()?, next()?]);
-        thread.enter(|cx| answer(cx, &operation, &arguments))
-    } else {
-        (BAD_VERSION, String::new())
+    let (status, text) = match request::read(stream)? {
+        Request::Operation(operation, arguments) => thread.enter(|cx| answer(cx, &operation, &arguments)),
+        Request::OtherVersion => (BAD_VERSION, String::new()),
     };
     // A slow reader must not hold up the next request.
     let (reply, mut own) = (format!("{status}\n{text}"), stream.try_clone().ok()?);

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::fmt::Write;
 
 use dewar_counters::printable;
+use dewar_counters::request::{Form, Given, Parameter, parse, text, words};
 use dewar_engine::jit;
 use dewar_heap::Kind;
 use dewar_runtime::code::{space, sweep};
@@ -15,22 +16,6 @@ use crate::boot;
 use crate::management::{flags, thread_dump};
 use crate::platform::properties::VM_NAME;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Form {
-    /// `name`, or `name=true`.
-    Switch,
-    /// `name=value`.
-    Setting,
-    Required,
-    Optional,
-}
-
-pub struct Parameter {
-    pub name: &'static CStr,
-    pub form: Form,
-    pub help: &'static CStr,
-}
-
 pub struct Command {
     pub name: &'static CStr,
     pub help: &'static CStr,
@@ -39,30 +24,9 @@ pub struct Command {
     run: fn(&mut Cx, &Given) -> Throws<String>,
 }
 
-/// The parameters that a request has, by name.
-pub struct Given(Vec<(&'static str, String)>);
-
-impl Given {
-    fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(other, _)| *other == name).map(|(_, value)| value.as_str())
-    }
-
-    fn text(&self, name: &str) -> &str {
-        self.get(name).unwrap_or_default()
-    }
-
-    fn is_on(&self, name: &str) -> bool {
-        self.get(name) == Some("true")
-    }
-
-    fn number(&self, cx: &mut Cx, name: &str) -> Throws<Option<u64>> {
-        let number = self.get(name).map(str::parse).transpose();
-        number.map_err(|_| throw!(cx, IllegalArgumentException, "The option {name} takes a number"))
-    }
-}
-
-fn text(name: &'static CStr) -> &'static str {
-    name.to_str().expect("the table is in ASCII")
+fn number(cx: &mut Cx, given: &Given, name: &str) -> Throws<Option<u64>> {
+    let number = given.get(name).map(str::parse).transpose();
+    number.map_err(|_| throw!(cx, IllegalArgumentException, "The option {name} takes a number"))
 }
 
 macro_rules! commands {
@@ -152,7 +116,7 @@ commands! {
         Setting c"event" c"cpu, the default; alloc; or tiers, which only feeds the counters.",
         Setting c"seconds" c"When to give up, if nobody stops it. The default is 600."
     ] |cx, given| {
-        let seconds = given.number(cx, "seconds")?.unwrap_or(600);
+        let seconds = number(cx, given, "seconds")?.unwrap_or(600);
         profiler::start(cx, given.get("event").unwrap_or("cpu"), std::time::Duration::from_secs(seconds)).map(silent)
     };
     c"Profiler.stop" c"Low" c"Stop sampling, and print the stacks in collapsed form." [] |cx, _| profiler::stop(cx);
@@ -268,48 +232,10 @@ pub fn find(cx: &mut Cx, name: &str) -> Throws<&'static Command> {
     })
 }
 
-/// Spaces separate words, except between quotes. None if a quote is not closed.
-fn words(line: &str) -> Option<Vec<String>> {
-    let (mut words, mut quote) = (vec![String::new()], None);
-    for c in line.chars() {
-        match (c, quote) {
-            ('"' | '\'', None) => quote = Some(c),
-            _ if quote == Some(c) => quote = None,
-            (_, None) if c.is_whitespace() => words.push(String::new()),
-            _ => words.last_mut()?.push(c),
-        }
-    }
-    words.retain(|word| !word.is_empty());
-    quote.is_none().then_some(words)
-}
-
-fn parse(command: &Command, words: &[String]) -> Result<Given, String> {
-    let (named, positional): (Vec<_>, Vec<_>) =
-        command.parameters.iter().partition(|parameter| matches!(parameter.form, Form::Switch | Form::Setting));
-    let (mut given, mut positional) = (Vec::new(), positional.into_iter());
-    for word in words {
-        let (name, value) = word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
-        let unknown = || format!("Unknown argument '{name}' in diagnostic command.");
-        let (parameter, value) = match (named.iter().find(|parameter| text(parameter.name) == name), value) {
-            (Some(&switch), None | Some("true" | "false")) if switch.form == Form::Switch => {
-                (switch, value.unwrap_or("true"))
-            }
-            (Some(&setting), Some(value)) if setting.form == Form::Setting => (setting, value),
-            (Some(_), _) => return Err(format!("The option {name} has a bad value, or lacks one.")),
-            (None, _) => (positional.next().filter(|_| !word.starts_with('-')).ok_or_else(unknown)?, word.as_str()),
-        };
-        given.push((text(parameter.name), value.to_owned()));
-    }
-    match positional.find(|parameter| parameter.form == Form::Required) {
-        Some(missing) => Err(format!("The argument '{}' is mandatory.", text(missing.name))),
-        None => Ok(Given(given)),
-    }
-}
-
 pub fn execute(cx: &mut Cx, line: &str) -> Throws<String> {
     let words = words(line).ok_or_else(|| throw!(cx, IllegalArgumentException, "A quote is not closed"))?;
     let Some((name, words)) = words.split_first() else { return help(cx, &Given(Vec::new())) };
     let command = find(cx, name)?;
-    let given = parse(command, words).map_err(|fault| throw!(cx, IllegalArgumentException, "{fault}"))?;
+    let given = parse(command.parameters, words).map_err(|fault| throw!(cx, IllegalArgumentException, "{fault}"))?;
     (command.run)(cx, &given)
 }

@@ -1,11 +1,16 @@
 //! No class file makes the parser, the verifier or the analyses panic, and they agree on the code that verifies.
 
-mod support;
+#[path = "../../../verifier/tests/support/mod.rs"]
+mod world;
 
-use dewar_assembler::{Class, Mutator, words};
+use std::cell::RefCell;
+
+use dewar_assembler::{Class, words};
 use dewar_classfile::flow::{FrameMaps, SlotKind, null_message, stack_effect};
 use dewar_classfile::{BasicType, ClassFile, ParseOptions, op, parse};
-use support::{OPTIONS, World};
+use world::{OPTIONS, World};
+
+use crate::bytecode::{self, Shape};
 
 fn sample(version: u16) -> Vec<u8> {
     let busy = "
@@ -27,7 +32,11 @@ fn sample(version: u16) -> Vec<u8> {
         .bytes()
 }
 
-fn analyse(class: ClassFile, is_verified: bool, seed: u64) {
+pub fn samples() -> Vec<Vec<u8>> {
+    vec![sample(49), sample(61), bytecode::class(0, Shape::Tangled)]
+}
+
+fn analyse(class: ClassFile, is_verified: bool) {
     for (method, code) in class.methods().filter_map(|method| Some((method, method.code()?))) {
         let maps = FrameMaps::new(class, method);
         let has_subroutines = code.instructions().any(|it| matches!(it.opcode, op::JSR | op::JSR_W));
@@ -36,30 +45,40 @@ fn analyse(class: ClassFile, is_verified: bool, seed: u64) {
             let state = maps.at(instruction.bci, &|_| 0);
             // Old classes may have unreachable code, which has no state.
             if is_verified && !has_subroutines && !state.stack.is_empty() {
-                assert!(state.stack.len() >= stack_effect(class, &instruction).pops(), "seed {seed}");
+                assert!(state.stack.len() >= stack_effect(class, &instruction).pops());
                 if let Some(local) = instruction.local().filter(|it| it.reads && it.kind == BasicType::Reference) {
-                    assert_eq!(state.locals[usize::from(local.slot)], SlotKind::Ref, "seed {seed}");
+                    assert_eq!(state.locals[usize::from(local.slot)], SlotKind::Ref);
                 }
             }
         }
     }
 }
 
-#[test]
-fn damaged_classes_are_refused_or_handled() {
-    let mut world = World::new();
-    for original in [sample(49), sample(61)] {
-        assert_eq!(world.verify(&original), Ok(Ok(())));
-        // How many were malformed, ill-typed and valid.
-        let mut outcomes = [0; 3];
-        for seed in 0..20_000 {
-            let bytes = Mutator::new(seed).mutate(&original);
-            let outcome = world.verify(&bytes).map_or(0, |verdict| 1 + usize::from(verdict.is_ok()));
-            outcomes[outcome] += 1;
-            if let Ok(index) = parse(&bytes, &ParseOptions { trusted: true, ..OPTIONS }) {
-                analyse(ClassFile::new(&bytes, &index), outcome == 2, seed);
-            }
-        }
-        assert!(outcomes.iter().all(|&count| count > 500), "{outcomes:?}");
+/// What reflection, stack traces and agents read of a class whose format has been checked.
+fn describe(class: ClassFile) {
+    let enclosing = class.inner_classes().flat_map(|row| [row.inner, row.outer]).filter(|&index| index != 0);
+    let related =
+        class.nest_members().chain(class.nest_host()).chain(class.permitted_subclasses().into_iter().flatten());
+    enclosing.chain(related).for_each(|index| _ = class.class_name(index));
+    std::hint::black_box((class.source_file(), class.attributes().signature(), class.interfaces().last()));
+    std::hint::black_box(class.record_components().map(Iterator::last));
+    class.fields().filter_map(|field| field.constant_value()).for_each(|index| _ = class.constant(index));
+    for method in class.methods() {
+        assert!(method.runs_like(method) && method.looks_like(method));
+        method
+            .code()
+            .inspect(|code| _ = std::hint::black_box((code.line_numbers().last(), code.local_variables().last())));
     }
+}
+
+pub fn read(bytes: &[u8]) -> bool {
+    thread_local!(static WORLD: RefCell<World> = RefCell::new(World::new()));
+    let verdict = WORLD.with_borrow_mut(|world| world.verify(bytes));
+    let is_verified = verdict == Ok(Ok(()));
+    if let Ok(index) = parse(bytes, &ParseOptions { trusted: true, ..OPTIONS }) {
+        let class = ClassFile::new(bytes, &index);
+        analyse(class, is_verified);
+        verdict.iter().for_each(|_| describe(class));
+    }
+    is_verified
 }

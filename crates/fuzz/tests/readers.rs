@@ -1,0 +1,35 @@
+//! A slice of each reader's fuzzing, with random changes in place of guided ones.
+
+use dewar_assembler::Mutator;
+
+fn check(name: &str, inputs: u64) {
+    let reader = dewar_fuzz::readers::find(name).unwrap();
+    let samples = (reader.samples)();
+    assert!(samples.iter().all(|sample| (reader.read)(sample)), "a sample is refused");
+    let accepts = |&seed: &u64| {
+        let input = Mutator::new(seed).mutate(&samples[seed as usize % samples.len()]);
+        std::panic::catch_unwind(|| (reader.read)(&input)).unwrap_or_else(|_| panic!("seed {seed}"))
+    };
+    let accepted = (0..inputs).filter(accepts).count() as u64;
+    assert!((inputs / 100..inputs - inputs / 100).contains(&accepted), "{accepted} of {inputs} were accepted");
+}
+
+#[test]
+fn classes() {
+    check("classes", 40_000);
+}
+
+#[test]
+fn cache() {
+    check("cache", 1000);
+}
+
+#[test]
+fn options() {
+    check("options", 5000);
+}
+
+#[test]
+fn attach() {
+    check("attach", 20_000);
+}
