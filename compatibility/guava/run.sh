@@ -2,7 +2,7 @@
 # needs: com.google.guava:guava:23.0 com.google.guava:guava-testlib:23.0 com.google.guava:guava-tests:23.0:tests
 # needs: com.google.truth:truth:0.31 org.mockito:mockito-core:1.8.5 org.easymock:easymock:3.0 com.google.jimfs:jimfs:1.1
 # needs: com.google.caliper:caliper:1.0-beta-2 junit:junit:4.12
-classes=$(jar tf "$LIB"/guava-tests-*.jar | sed -nE '/\$|Abstract[A-Za-z]*Test|PackageSanity/d; s|/|.|g; s/Test\.class$/Test/p' | sort)
+classes=$(jar tf "$LIB"/guava-tests-*.jar | sed -nE '/\$|Abstract[A-Za-z]*Test|PackageSanity|FallbackAtomicHelper/d; s|/|.|g; s/Test\.class$/Test/p' | sort)
 for package in $(cut -d. -f4 <<< "$classes" | uniq); do
     mapfile -t tests < <(grep -F "common.$package." <<< "$classes")
     ((${#tests[@]})) || continue

@@ -157,6 +157,11 @@ impl ObjectStarts {
         self.table[cards].iter().for_each(|start| start.store(object.0, Ordering::Relaxed));
     }
 
+    /// Prepares for [`Self::covering`].
+    pub fn prefetch(&self, address: usize) {
+        crate::object::prefetch_address(std::ptr::from_ref(&self.table[card_of(address)]).addr());
+    }
+
     /// The address of the object that covers the start of `address`'s card.
     pub fn covering(&self, address: usize) -> usize {
         Ref(self.table[card_of(address)].load(Ordering::Relaxed)).address()

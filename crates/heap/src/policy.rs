@@ -28,6 +28,8 @@ const DEFAULT_MAX_TENURING: u32 = 5;
 /// shrinks after [`CALM_COLLECTIONS`] in a row that take less than the second.
 const COSTLY: f64 = 0.03;
 const CHEAP: f64 = 0.002;
+/// Beyond this share, longer pauses are worth it even for objects that last: each dirty card is then scanned less often.
+const CRUSHING: f64 = 0.4;
 const CALM_COLLECTIONS: u32 = 8;
 
 /// The young generation grows by a megabyte for each so much time that its collections have cost.
@@ -183,7 +185,11 @@ impl Policy {
             self.credit += pause;
             let bought = (self.credit.div_duration_f64(PRICE_PER_MB) as usize * MB).min(self.young);
             if bought >= self.young / 4 {
-                let useful = if self.first_survivors_last { YOUNG_FOR_LASTING } else { LARGE_YOUNG.max(2 * old) };
+                let useful = match self.first_survivors_last {
+                    true if share > CRUSHING => old.clamp(YOUNG_FOR_LASTING, LARGE_YOUNG),
+                    true => YOUNG_FOR_LASTING,
+                    false => LARGE_YOUNG.max(2 * old),
+                };
                 let ceiling = self.max_young.min(useful);
                 self.young = self.young.max(ceiling.min(self.young + bought));
                 self.credit = Duration::ZERO;

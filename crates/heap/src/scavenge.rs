@@ -26,8 +26,10 @@ const MARK_SHIFT: u32 = MARK_OFFSET * 8;
 /// Objects up to this size are copied in line; `memcpy` wins beyond it.
 pub const INLINE_COPY: usize = 256;
 
-/// How many runs of dirty cards a worker takes at a time. Their memory is fetched together.
-const DIRTY_BATCH: usize = 8;
+/// How many runs of dirty cards a worker takes at a time.
+const DIRTY_BATCH: usize = 32;
+/// While it scans one run, this many are on their way from memory.
+const RUNS_AHEAD: usize = 4;
 const CACHE_LINE: usize = 64;
 
 pub const AGES: usize = (mark::AGE_MASK >> mark::AGE_SHIFT) as usize + 1;
@@ -163,11 +165,14 @@ impl Scavenger<'_> {
     fn scan_dirty(&mut self) -> Option<usize> {
         let runs = self.dirty.runs.get(self.dirty.taken.fetch_add(DIRTY_BATCH, Relaxed)..)?;
         let runs = &runs[..runs.len().min(DIRTY_BATCH)];
-        for run in runs {
-            let lines = (run.start - CACHE_LINE..run.end).step_by(CACHE_LINE).take(9);
-            lines.for_each(|line| prefetch(Ref::of_address(line)));
-        }
-        Some(runs.iter().map(|run| self.scan_run(run)).sum())
+        runs.iter().for_each(|run| self.starts.prefetch(run.start));
+        let fetch = |run: &Range<usize>| (run.start - CACHE_LINE..run.end).step_by(CACHE_LINE).take(9).for_each(prefetch_address);
+        runs.iter().take(RUNS_AHEAD).for_each(fetch);
+        let scan = |(index, run)| {
+            runs.get(index + RUNS_AHEAD).inspect(|run| fetch(run));
+            self.scan_run(run)
+        };
+        Some(runs.iter().enumerate().map(scan).sum())
     }
 
     /// Treats the old objects in a run of dirty cards as roots. Their referents count as strong: an old reference may

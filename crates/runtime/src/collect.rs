@@ -193,6 +193,7 @@ pub fn collect(cx: &mut Cx, kind: Kind, cause: &str) {
 /// The last try before an `OutOfMemoryError` for something other than the heap: it clears soft references too.
 pub fn collect_thoroughly(cx: &mut Cx, cause: &str) {
     let request = Request { kind: Kind::Full, clear_soft: true, ..Request::default() };
+    clear_dead_locals(cx);
     run(cx, request, cause);
 }
 
@@ -243,8 +244,17 @@ fn collect_for(cx: &mut Cx, buffer: &Tlab, bytes: usize) -> Option<Ref> {
         again.or_else(|| run_then(cx, threads, request, false, CAUSE, |_| ()).0.allocated.inspect(note))
     });
     object.or_else(|| {
-        unload::was_postponed()
+        (clear_dead_locals(cx) | unload::was_postponed())
             .then(|| run(cx, Request { kind: Kind::Full, ..request }, CAUSE).allocated)?
             .inspect(note)
+    })
+}
+
+/// Programs count on HotSpot's interpreter to keep a variable's object after its last use, as with a file lock that `main`
+/// holds. So does this one, until memory runs out. Tells whether it has let go of anything.
+fn clear_dead_locals(cx: &mut Cx) -> bool {
+    !agents::is_debuggable() && cx.stop_the_world(|_, threads| {
+        let frames = threads.iter().flat_map(|thread| crate::frames::physical(thread)).filter_map(|frame| frame.interpreted());
+        frames.filter(|frame| frame.clear_dead_locals()).count() != 0
     })
 }

@@ -3,7 +3,7 @@
 //! A frame's kind follows from the return address that points into its code. Adapters between the calling conventions,
 //! and the stub through which the runtime calls Java, have frames that hold no reference and are passed over.
 
-use dewar_classfile::flow::{FrameState, SlotKind};
+use dewar_classfile::flow::{FrameMaps, FrameState, SlotKind};
 use dewar_classfile::{BasicType, descriptor};
 use dewar_layout::code_info::Position;
 use dewar_layout::thread::{Anchor, LockEntry};
@@ -155,10 +155,23 @@ impl InterpreterFrame {
 
     /// What each slot holds before the current instruction.
     pub fn state(self) -> Option<FrameState> {
+        self.state_by(FrameMaps::held_at)
+    }
+
+    fn state_by(self, ask: fn(&FrameMaps, u32, &dyn Fn(usize) -> u32) -> FrameState) -> Option<FrameState> {
         let method = self.method();
-        let locals = method.code()?.max_locals().into();
+        let (locals, bci) = (method.code()?.max_locals().into(), self.bci()?);
         let slot = |i: usize| if i < locals { self.locals().bits(i) } else { self.stack().bits(i - locals) } as u32;
-        Some(method.frame_state(self.bci()?, &slot))
+        Some(ask(method.frame_maps(), bci, &slot))
+    }
+
+    /// Sets the locals that will not be read again to null, and tells whether there were any. The thread is stopped.
+    pub(crate) fn clear_dead_locals(self) -> bool {
+        let Some((held, live)) = self.state().zip(self.state_by(FrameMaps::at)) else { return false };
+        let dead = (0..held.locals.len()).filter(|&slot| (held.locals[slot], live.locals[slot]) == (SlotKind::Ref, SlotKind::Dead));
+        // SAFETY: the frame's map calls the slot a reference.
+        let slots = dead.map(|slot| unsafe { self.locals().reference(slot) });
+        slots.filter(|slot| !slot.get().is_null()).inspect(|slot| slot.set(dewar_layout::Ref::NULL)).count() != 0
     }
 
     /// The value in a slot of this frame, whose kind [`Self::state`] gave. A dead slot has none.
@@ -175,7 +188,7 @@ impl InterpreterFrame {
         unsafe { Value::from_bits(cx, kind, slots.bits(slot)) }
     }
 
-    /// The object in a local that is still to be read.
+    /// The object in a local.
     pub fn reference_local<'s>(self, cx: &Cx<'s>, slot: usize) -> Option<Handle<'s>> {
         let kind = self.state()?.locals.get(slot).copied().filter(|&kind| kind == SlotKind::Ref)?;
         Self::value(cx, self.locals(), slot, kind).object()

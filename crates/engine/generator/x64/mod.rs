@@ -95,6 +95,7 @@ fn unresolved(table: &mut Table) {
         table.plain(opcode, resolve.clone());
     }
     table.named("GETFIELD_OF_THIS", format!("nop; {resolve}"));
+    table.named("GETFIELD_OF_COPY", format!("nop; nop; {resolve}"));
     table.named("HOOK", ask("hook"));
 }
 

@@ -67,8 +67,10 @@ fn translate(method: &Method, kind: EntryKind) -> Vec<u8> {
         }
         copy[at] = own;
         let Some((before, first, opcode)) = previous.replace((at, own, instruction.opcode)) else { continue };
-        if (opcode, instruction.opcode) == (op::ALOAD_0, op::GETFIELD) {
-            copy[at] = ops::GETFIELD_OF_THIS;
+        match (opcode, instruction.opcode) {
+            (op::ALOAD_0, op::GETFIELD) => copy[at] = ops::GETFIELD_OF_THIS,
+            (op::DUP, op::GETFIELD) => copy[at] = ops::GETFIELD_OF_COPY,
+            _ => {}
         }
         // An `aload_0` that fetches a field is better fused with that.
         let fetches = instruction.opcode == op::ALOAD_0 && code.bytes().get(at + 1) == Some(&op::GETFIELD);

@@ -90,9 +90,12 @@ impl Site {
             return lasting(pick(ops::GET_ANY, ops::PUT_ANY));
         };
         self.set_operand(&offset.to_ne_bytes());
-        if self.copy[bci].load(Ordering::Relaxed) == ops::GETFIELD_OF_THIS {
-            self.copy[bci - 1].store(ops::GET_OF_THIS[field.kind as usize], Ordering::Release);
-        }
+        let fused = match self.copy[bci].load(Ordering::Relaxed) {
+            ops::GETFIELD_OF_THIS => Some(ops::GET_OF_THIS),
+            ops::GETFIELD_OF_COPY => Some(ops::GET_OF_COPY),
+            _ => None,
+        };
+        fused.inspect(|fused| self.copy[bci - 1].store(fused[field.kind as usize], Ordering::Release));
         lasting(pick(ops::GET_NEAR, ops::PUT_NEAR))
     }
 

@@ -332,11 +332,9 @@ impl Method {
         self.state().frame_maps.get_or_init(|| FrameMaps::new(self.class.file(), self.file()))
     }
 
-    /// The slots that a frame keeps before the instruction at `bci`. See [`FrameMaps::at`].
+    /// The slots that a frame keeps before the instruction at `bci`. See [`FrameMaps::held_at`].
     pub fn frame_state(&self, bci: u32, return_address: &dyn Fn(usize) -> u32) -> FrameState {
-        // Traces and debuggers show a local for as long as it has a value, so the collector must keep that.
-        let keeps_all = self.is_traced() || crate::agents::is_debuggable();
-        (if keeps_all { FrameMaps::held_at } else { FrameMaps::at })(self.frame_maps(), bci, return_address)
+        self.frame_maps().held_at(bci, return_address)
     }
 
     /// Whether `-XX:+TraceBytecodes` shows it. `Object.<init>` is left out, as the interpreter seldom calls it.
