@@ -166,7 +166,9 @@ impl Scavenger<'_> {
         let runs = self.dirty.runs.get(self.dirty.taken.fetch_add(DIRTY_BATCH, Relaxed)..)?;
         let runs = &runs[..runs.len().min(DIRTY_BATCH)];
         runs.iter().for_each(|run| self.starts.prefetch(run.start));
-        let fetch = |run: &Range<usize>| (run.start - CACHE_LINE..run.end).step_by(CACHE_LINE).take(9).for_each(prefetch_address);
+        let fetch = |run: &Range<usize>| {
+            (run.start - CACHE_LINE..run.end).step_by(CACHE_LINE).take(9).for_each(prefetch_address)
+        };
         runs.iter().take(RUNS_AHEAD).for_each(fetch);
         let scan = |(index, run)| {
             runs.get(index + RUNS_AHEAD).inspect(|run| fetch(run));

@@ -253,8 +253,12 @@ fn collect_for(cx: &mut Cx, buffer: &Tlab, bytes: usize) -> Option<Ref> {
 /// Programs count on HotSpot's interpreter to keep a variable's object after its last use, as with a file lock that `main`
 /// holds. So does this one, until memory runs out. Tells whether it has let go of anything.
 fn clear_dead_locals(cx: &mut Cx) -> bool {
-    !agents::is_debuggable() && cx.stop_the_world(|_, threads| {
-        let frames = threads.iter().flat_map(|thread| crate::frames::physical(thread)).filter_map(|frame| frame.interpreted());
-        frames.filter(|frame| frame.clear_dead_locals()).count() != 0
-    })
+    !agents::is_debuggable()
+        && cx.stop_the_world(|_, threads| {
+            let frames = threads
+                .iter()
+                .flat_map(|thread| crate::frames::physical(thread))
+                .filter_map(|frame| frame.interpreted());
+            frames.filter(|frame| frame.clear_dead_locals()).count() != 0
+        })
 }

@@ -168,7 +168,8 @@ impl InterpreterFrame {
     /// Sets the locals that will not be read again to null, and tells whether there were any. The thread is stopped.
     pub(crate) fn clear_dead_locals(self) -> bool {
         let Some((held, live)) = self.state().zip(self.state_by(FrameMaps::at)) else { return false };
-        let dead = (0..held.locals.len()).filter(|&slot| (held.locals[slot], live.locals[slot]) == (SlotKind::Ref, SlotKind::Dead));
+        let dead = (0..held.locals.len())
+            .filter(|&slot| (held.locals[slot], live.locals[slot]) == (SlotKind::Ref, SlotKind::Dead));
         // SAFETY: the frame's map calls the slot a reference.
         let slots = dead.map(|slot| unsafe { self.locals().reference(slot) });
         slots.filter(|slot| !slot.get().is_null()).inspect(|slot| slot.set(dewar_layout::Ref::NULL)).count() != 0

@@ -187,7 +187,9 @@ pub fn templates(table: &mut Table) {
         table.typed(&format!("PUT_{name}"), |kind| put_field(place, kind));
     }
     table.typed("GET_OF_THIS", |kind| get_field(Place::Near, kind).map(|get| format!("{}; {get}", load_this())));
-    table.typed("GET_OF_COPY", |kind| get_field(Place::Near, kind).map(|get| format!("{} inc r13; {get}", make_room(1))));
+    table.typed("GET_OF_COPY", |kind| {
+        get_field(Place::Near, kind).map(|get| format!("{} inc r13; {get}", make_room(1)))
+    });
     arrays(table);
     allocation(table);
     monitors(table);
