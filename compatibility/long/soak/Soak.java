@@ -77,6 +77,7 @@ public class Soak {
         Tomcat tomcat = new Tomcat();
         tomcat.setPort(0);
         tomcat.getConnector().setProperty("address", "127.0.0.1");
+        tomcat.getHost();
         tomcat.start();
         Context current = deploy(tomcat, 0);
         for (int i = 0; i < CLIENTS; i++) {
@@ -92,7 +93,8 @@ public class Soak {
             current = next;
             if (sizes.size() % 2 == 0) inspect("Thread.print", "Soak.main"); else inspect("GC.class_histogram", "java.lang.String");
             sizes.add(residentMegabytes());
-            System.err.printf("%d deployments, %d requests, %d MB resident%n", sizes.size(), SERVED.get(), residentMegabytes());
+            long busy = ProcessHandle.current().info().totalCpuDuration().orElseThrow().toMillis();
+            System.err.printf("%d deployments, %d requests, %d ms of CPU, %d MB resident%n", sizes.size(), SERVED.get(), busy, residentMegabytes());
         } while (System.nanoTime() < end);
         // The first half is for warming up.
         long settled = Collections.max(sizes.subList(0, sizes.size() / 2 + 1));
