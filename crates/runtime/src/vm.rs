@@ -49,6 +49,8 @@ pub struct Stubs {
     pub frozen: usize,
 }
 
+type LoadDirectly = fn(&mut Cx, &'static Loader, name: &[u8]) -> Throws<Option<&'static Class>>;
+
 /// What the crates above this one supply.
 pub struct Hooks {
     pub stubs: Stubs,
@@ -57,7 +59,7 @@ pub struct Hooks {
     /// `None` if this run has no cache.
     pub checked_classes: Option<crate::classes::verify::CheckedClasses>,
     /// Does what a loader's `loadClass` would, without running it. `None` leaves the class to the loader.
-    pub load_directly: fn(&mut Cx, &'static Loader, name: &[u8]) -> Option<&'static Class>,
+    pub load_directly: LoadDirectly,
     /// Runs a native method, whose monitor is held if it needs one, and returns the bits of its result.
     pub call_native: fn(&mut Cx, &'static Method, crate::frames::Arguments) -> Throws<u64>,
 }

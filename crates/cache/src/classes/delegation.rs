@@ -50,9 +50,13 @@ fn is_enabled(cx: &Cx) -> bool {
     *ENABLED && !dewar_runtime::agents::have_transformed() && !dewar_runtime::linking::security::has_manager(cx)
 }
 
-/// Drops the exception of a step that failed.
+/// Drops the exception of a step that failed, unless the stack is full. The JDK's loader would then open its jars at the worst
+/// moment, and it forgets for good one that it has failed to open.
 fn or_decline<T>(cx: &Cx, outcome: Throws<T>) -> Option<T> {
-    outcome.inspect_err(|_| cx.clear_exception()).ok()
+    if outcome.is_err() && !cx.exception_is("java/lang/StackOverflowError") {
+        cx.clear_exception();
+    }
+    outcome.ok()
 }
 
 /// What is kept for a loader that has a class path.
@@ -140,7 +144,7 @@ impl Delegate {
             domain.map(|domain| define(cx, Definition { protection_domain: Some(domain), ..definition })).transpose()
         });
         let Some(class) = or_decline(cx, defined).flatten() else {
-            if !cx.thread().is_ahead.get() {
+            if !cx.thread().is_ahead.get() && !cx.has_exception() {
                 self.failed.lock().insert(name.into());
             }
             return None;
@@ -250,18 +254,19 @@ fn answer(cx: &mut Cx, loader: &'static Loader, name: &str, step: Step) -> Answe
     }
 }
 
-fn begin(cx: &mut Cx, loader: &'static Loader, name: &[u8], step: Step) -> Answer {
+fn begin(cx: &mut Cx, loader: &'static Loader, name: &[u8], step: Step) -> Throws<Answer> {
     // Other names are spelled differently in class files, jars and directories.
     let is_plain = name.is_ascii() && !name.starts_with(b"[") && is_class_name(name);
     if !is_plain || cx.has_exception() || !is_enabled(cx) {
-        return None;
+        return Ok(None);
     }
-    answer(&mut cx.scope(), loader, str::from_utf8(name).ok()?, step)
+    let answer = str::from_utf8(name).ok().and_then(|name| answer(&mut cx.scope(), loader, name, step));
+    if answer.is_some() { Ok(answer) } else { cx.check().map(|()| None) }
 }
 
 /// The class that `loader.loadClass` would give. None if it must be run, if only to fail.
-pub fn load_directly(cx: &mut Cx, loader: &'static Loader, name: &[u8]) -> Option<&'static Class> {
-    begin(cx, loader, name, Step::Load)?
+pub fn load_directly(cx: &mut Cx, loader: &'static Loader, name: &[u8]) -> Throws<Option<&'static Class>> {
+    begin(cx, loader, name, Step::Load).map(Option::flatten)
 }
 
 fn is_method(method: &Method, class: &str, name: &[u8]) -> bool {
@@ -281,7 +286,7 @@ pub fn load_for_caller(cx: &mut Cx, loader: &'static Loader, name: &[u8]) -> Thr
         false => return Ok(None),
     };
     let thrower = frames.next().map(|frame| frame.method).filter(|method| is_method(method, BUILTIN, b"loadClass"));
-    match (begin(cx, loader, name, step), thrower) {
+    match (begin(cx, loader, name, step)?, thrower) {
         (Some(None), Some(thrower)) => Err(not_found(cx, name, thrower)),
         (answer, _) => Ok(answer.flatten()),
     }

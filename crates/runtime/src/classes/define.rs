@@ -159,6 +159,11 @@ fn load_supertypes(cx: &mut Cx, definition: &Definition, file: ClassFile) -> Thr
     if !name.is_empty() && thread.defining.borrow().iter().any(|entry| entry.loader == loader && entry.name == name) {
         return Err(throw!(cx, ClassCircularityError, "{}", mutf8::to_str(&name)));
     }
+    // The errors' own classes must load however full the stack is, and the reserve holds their hierarchies.
+    const SHALLOW: usize = 8;
+    if thread.defining.borrow().len() > SHALLOW {
+        cx.check_stack()?;
+    }
     thread.defining.borrow_mut().push(Defining { loader, name });
     let mut load_all = || {
         let interfaces = file.interfaces().map(|name| load::load(cx, loader, name).map(Meta::of));

@@ -95,7 +95,7 @@ fn find_in_boot(cx: &mut Cx, loader: &'static Loader, name: &[u8]) -> Throws<Opt
 }
 
 fn load_directly(cx: &mut Cx, loader: &'static Loader, name: &[u8]) -> Throws<Option<&'static Class>> {
-    let class = (vm().hooks.load_directly)(cx, loader, name);
+    let class = (vm().hooks.load_directly)(cx, loader, name)?;
     class
         .map(|class| if class.loader() == loader { Ok(class) } else { constraints::record(cx, loader, class) })
         .transpose()
