@@ -24,6 +24,10 @@ impl Key {
         Self([kind.as_bytes()].iter().chain(parts).fold(0, hash).to_le_bytes())
     }
 
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        bytes.try_into().ok().map(Self)
+    }
+
     pub fn bytes(&self) -> &[u8; 16] {
         &self.0
     }

@@ -157,7 +157,7 @@ impl ClassPath {
                 Content::Opaque => return None,
                 Content::Jar(jar) => jar.class(name)?,
                 Content::Directory(directory) => match fs::read(directory.join(format!("{name}.class"))) {
-                    Ok(bytes) => Some(ClassBytes { bytes: bytes.into(), parsed: None }),
+                    Ok(bytes) => Some(ClassBytes { bytes: bytes.into(), parsed: None, file_key: None }),
                     Err(error) if matches!(error.kind(), NotFound | NotADirectory) => None,
                     Err(_) => return None,
                 },

@@ -149,10 +149,8 @@ impl Delegate {
             }
             return None;
         };
-        if let (Content::Jar(jar), None) = (&entry.content, found.parsed)
-            && class.file().bytes() == &*found.bytes
-        {
-            jar.remember(name, class);
+        if let Content::Jar(jar) = &entry.content {
+            jar.remember(name, &found, class);
         }
         Some(Some(class))
     }

@@ -27,15 +27,21 @@ const OPAQUE: u8 = 2;
 pub(super) struct ClassBytes {
     pub bytes: Cow<'static, [u8]>,
     pub parsed: Option<(&'static [u32], Digest)>,
+    /// If the store is yet to learn that the jar has it: the key of its `class file` entry.
+    pub file_key: Option<Key>,
 }
 
 impl ClassBytes {
-    /// A `jar class` entry is a digest, the length of the index in eight bytes, the index, and the class file.
+    /// A `class file` entry is a digest, the length of the index in eight bytes, the index, and the class file.
     fn decode(entry: &'static [u8]) -> Option<Self> {
         let (digest, rest) = entry.split_first_chunk()?;
         let (words, rest) = rest.split_first_chunk()?;
         let (index, bytes) = rest.split_at_checked(usize::from_le_bytes(*words).checked_mul(size_of::<u32>())?)?;
-        Some(Self { bytes: bytes.into(), parsed: Some((bytemuck::try_cast_slice(index).ok()?, *digest)) })
+        Some(Self {
+            bytes: bytes.into(),
+            parsed: Some((bytemuck::try_cast_slice(index).ok()?, *digest)),
+            file_key: None,
+        })
     }
 
     fn encode(class: &Class) -> Vec<u8> {
@@ -149,6 +155,7 @@ impl Jar {
         run.take_while(|&other| other != 0).any(|other| other == hash)
     }
 
+    /// A `jar class` entry is the key of a `class file`, which every jar with the same bytes shares.
     fn class_entry(&self, name: &str) -> Option<(&'static Store, Key)> {
         self.content.map(|(store, content)| (store, Key::of("jar class", &[content.bytes(), name.as_bytes()])))
     }
@@ -157,7 +164,9 @@ impl Jar {
     pub fn class(&self, name: &str) -> Option<Option<ClassBytes>> {
         let is_ahead = dewar_runtime::Thread::current().is_some_and(|thread| thread.is_ahead.get());
         let get = if is_ahead { dewar_store::Store::get_own } else { dewar_store::Store::get };
-        if let Some(known) = self.class_entry(name).and_then(|(store, key)| ClassBytes::decode(get(store, key)?)) {
+        let entry = self.class_entry(name);
+        let stored = |file_key: Key| ClassBytes::decode(get(entry?.0, file_key)?);
+        if let Some(known) = entry.and_then(|(store, key)| stored(Key::from_bytes(get(store, key)?)?)) {
             return Some(Some(known));
         }
         let directory = self.directory()?;
@@ -168,17 +177,23 @@ impl Jar {
             return Some(None);
         };
         let bytes = (self.summary.0[0] == PLAIN).then(|| directory.file(file.as_bytes()))??;
-        Some(Some(ClassBytes { bytes: bytes.into(), parsed: None }))
+        let file_key = entry.map(|_| Key::of("class file", &[&bytes]));
+        let found = file_key.and_then(stored).unwrap_or(ClassBytes { bytes: bytes.into(), parsed: None, file_key });
+        Some(Some(ClassBytes { file_key, ..found }))
     }
 
-    /// Stores a class that has been defined from this jar's bytes.
-    pub fn remember(&self, name: &str, class: &Class) {
+    /// Stores a class that has been defined from what this jar gave.
+    pub fn remember(&self, name: &str, found: &ClassBytes, class: &Class) {
         // Whether a class that uses preview features may be defined depends on the run.
-        let is_lasting = class.file().minor_version() != u16::MAX;
-        if let Some((store, key)) = self.class_entry(name).filter(|(store, _)| store.is_writable() && is_lasting)
+        let is_lasting = || class.file().minor_version() != u16::MAX && class.file().bytes() == &*found.bytes;
+        if let Some(file_key) = found.file_key
+            && let Some((store, key)) = self.class_entry(name).filter(|(store, _)| store.is_writable() && is_lasting())
             && self.is_unchanged()
         {
-            store.put(key, ClassBytes::encode(class));
+            if found.parsed.is_none() {
+                store.put(file_key, ClassBytes::encode(class));
+            }
+            store.put(key, file_key.bytes().to_vec());
         }
     }
 }
