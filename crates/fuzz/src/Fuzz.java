@@ -63,7 +63,10 @@ public class Fuzz {
         for (int round = 0; ; round++) {
             RUNNING.forEach((thread, in) -> {
                 thread.getStackTrace();
-                synchronized (in) { for (Box box : in.boxes) synchronized (box) { box.hashCode(); } }
+                // One at a time, since cases take them in any order.
+                for (Object lock : new Object[] {in, in.boxes[0], in.boxes[1], in.boxes[2], in.boxes[3]}) {
+                    if (lock != null) synchronized (lock) { lock.hashCode(); }
+                }
             });
             if (round % 64 == 0) System.gc();
             java.util.concurrent.locks.LockSupport.parkNanos(300_000);
