@@ -1,12 +1,11 @@
 //! The functions of `java.lang.Math` that the C library computes faster than the JDK's Java code, within the same bounds on the
 //! error. Every tier calls these, so a result never depends on the tier.
 
-use dewar_classfile::Method;
 use dewar_layout::linkage::Leaf;
 
 /// The function that runs in place of a method's bytecode.
-pub fn replacement(method: Method) -> Option<Leaf> {
-    (method.class().name() == b"java/lang/Math").then(|| Leaf::of_math(method.name()))?
+pub fn replacement<'a>(class: &[u8], name: impl FnOnce() -> &'a [u8]) -> Option<Leaf> {
+    (class == b"java/lang/Math").then(|| Leaf::of_math(name()))?
 }
 
 /// C gives 1 for a base of 1 and any exponent, and for a base of -1 and an infinite one.

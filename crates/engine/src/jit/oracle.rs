@@ -75,7 +75,7 @@ impl Drop for Oracle {
 pub fn needs_interpreter(method: &Method) -> bool {
     let class = method.class();
     method.is_traced()
-        || dewar_runtime::math::replacement(method.file()).is_some()
+        || dewar_runtime::math::replacement(class.name(), || method.name()).is_some()
         || crate::debug::is_debugged(method)
         || vm().feature < 24
             && class.name() == b"java/security/AccessController"

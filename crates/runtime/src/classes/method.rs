@@ -123,7 +123,9 @@ impl Method {
             max_stack: code.map_or(0, Code::max_stack),
             argument_slots,
             result_slots: file.return_type().slots() as u8,
-            kind: AtomicU8::new(if code.is_some() && crate::math::replacement(file).is_none() {
+            kind: AtomicU8::new(if code.is_some()
+                && crate::math::replacement(file.class().name(), || file.name()).is_none()
+            {
                 EntryKind::Unprepared
             } else {
                 EntryKind::Native

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use dewar_layout::space::METADATA;
+use rustix::mm::{Advice, madvise};
 
 use super::free_ranges::FreeRanges;
 
@@ -28,6 +29,18 @@ pub(super) fn touched() -> std::ops::Range<usize> {
     METADATA.address()..METADATA.address() + extent().load(Relaxed) as usize + ALIGNMENT
 }
 
+/// Has the system provide the region's pages a batch at a time, which is cheaper than a fault for each. A program that loads
+/// next to nothing is spared the first batch.
+fn provide_ahead(taken: Range<usize>) {
+    const BATCH: usize = 256 << 10;
+    static TAKEN: AtomicUsize = AtomicUsize::new(0);
+    let next = taken.start.next_multiple_of(BATCH);
+    if TAKEN.fetch_add(taken.len(), Relaxed) >= BATCH && next < taken.end && next + BATCH <= METADATA.size {
+        // SAFETY: the advice changes no content. Older kernels refuse it, and then take the faults.
+        let _ = unsafe { madvise((METADATA.address() + next) as _, BATCH, Advice::LinuxPopulateWrite) };
+    }
+}
+
 /// The memory that has been given back, which is zero.
 pub struct Chunks(FreeRanges);
 
@@ -44,6 +57,7 @@ impl Chunks {
         }
         let start = ALIGNMENT + extent().fetch_add(bytes as u32, Relaxed) as usize;
         assert!(start + bytes <= METADATA.size, "the metadata region is full");
+        provide_ahead(start..start + bytes);
         METADATA.address() + start
     }
 
@@ -58,7 +72,7 @@ impl Chunks {
             ..(end / PAGE * PAGE).min(range.end.next_multiple_of(PAGE));
         if !pages.is_empty() {
             // SAFETY: the pages are free, and read as zero whether the system takes them or not.
-            let _ = unsafe { rustix::mm::madvise(pages.start as _, pages.len(), rustix::mm::Advice::LinuxDontNeed) };
+            let _ = unsafe { madvise(pages.start as _, pages.len(), Advice::LinuxDontNeed) };
         }
     }
 }
