@@ -35,7 +35,7 @@ use dewar_layout::{MetaOffset, Ref, RefSlot};
 
 pub use cards::{mark_card, mark_cards};
 pub use heap::Heap;
-pub use object::object_size;
+pub use object::{move_elements, object_size};
 
 /// The smallest maximum size of a heap.
 pub const MIN_SIZE: usize = 2 << 20;

@@ -245,3 +245,19 @@ impl Object {
         }
     }
 }
+
+/// Copies between arrays, so that a race tears no element. `memmove` moves aligned words whole on x86-64, but copies the first
+/// of two bytes a second time.
+///
+/// # Safety
+/// As for [`std::ptr::copy`].
+#[inline]
+pub unsafe fn move_elements(from: usize, to: usize, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            2 => (to as *mut u16).write_unaligned((from as *const u16).read_unaligned()),
+            _ => std::ptr::copy(from as *const u8, to as *mut u8, bytes),
+        }
+    }
+}

@@ -333,7 +333,7 @@ macro_rules! references {
             fn export(self, cx: Cx) -> Object {
                 let (object, thread) = (self.to_object(&cx), cx.thread());
                 drop(cx);
-                if object.is_null() { std::ptr::null() } else { thread.handles.push(object) }
+                crate::jni::references::local(thread, object)
             }
 
             #[inline]

@@ -9,7 +9,7 @@ use super::escape::ESCAPE;
 use super::lifetimes;
 use super::prune::PRUNE;
 use super::{Context, Pass};
-use crate::ir::{Boxed, Graph, Op, Stamp, Type};
+use crate::ir::{Boxed, Graph, Op, Stamp, Type, Value};
 
 pub const BOXES: Pass = Pass { name: "boxes", run };
 
@@ -28,7 +28,12 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
         let in_nodes = || graph[block].nodes.iter().position(|&node| node == object).map(|index| index + 1);
         let place = if graph[block].phis.contains(&object) { Some(0) } else { in_nodes() };
         let is_own = matches!(graph[object].op, Op::Phi | Op::Load(_)) && replacement[object.index()] == object;
-        let Some(place) = place.filter(|_| is_own && !used.contains(&object) && !graph[block].is_header) else {
+        // The number may have been pruned, if the box came from the cache by another index.
+        let home = |value: Value| &graph[graph[value].block];
+        let has_value =
+            graph[value].op.floats() || home(value).nodes.contains(&value) || home(value).phis.contains(&value);
+        let Some(place) = place.filter(|_| is_own && has_value && !used.contains(&object) && !graph[block].is_header)
+        else {
             return false;
         };
         let new = graph.new_node(Op::New { class, size: context.facts.class(class).size }, Type::Ref, &[], block);

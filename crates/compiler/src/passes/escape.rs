@@ -56,7 +56,7 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
 }
 
 /// The offset that an access to the object in `args[0]` touches, if it is known.
-pub fn offset_of(graph: &Graph, access: Access, args: &[Value]) -> Option<u32> {
+fn offset_of(graph: &Graph, access: Access, args: &[Value]) -> Option<u32> {
     match access.place {
         Place::Field if access.mode != Mode::Immutable => access.offset.try_into().ok(),
         Place::Element => (i64::from(access.offset) + (graph.bits(args[1])? << access.kind.shift())).try_into().ok(),

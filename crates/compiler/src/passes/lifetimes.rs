@@ -5,8 +5,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::escape::offset_of;
-use crate::ir::{Access, BlockId, Graph, Loops, Op, Type, Value};
+use crate::ir::{Access, BlockId, Graph, Loops, Op, Place, Type, Value};
+use crate::vm::Facts;
 
 /// One bit for each object that is followed.
 pub type Set = u128;
@@ -35,12 +35,12 @@ pub struct Lifetimes {
 
 impl Lifetimes {
     /// Follows as many of `objects` as a [`Set`] holds.
-    pub fn new(graph: &Graph, loops: &Loops, objects: impl Iterator<Item = Value>) -> Self {
+    pub fn new(graph: &Graph, facts: &mut Facts, loops: &Loops, objects: impl Iterator<Item = Value>) -> Self {
         let objects: Vec<_> = objects.take(Set::BITS as usize).map(|object| (object, Uses::default())).collect();
         let numbers = objects.iter().map(|object| object.0).zip(0..).collect();
         let mut this = Self { objects, numbers, live_in: vec![0; graph.blocks.len()] };
         if !this.objects.is_empty() {
-            this.find_uses(graph, loops);
+            this.find_uses(graph, facts, loops);
             this.propagate(graph, loops);
         }
         this
@@ -55,7 +55,7 @@ impl Lifetimes {
     }
 
     /// Leaves in `live_in` what each block uses.
-    fn find_uses(&mut self, graph: &Graph, loops: &Loops) {
+    fn find_uses(&mut self, graph: &Graph, facts: &mut Facts, loops: &Loops) {
         let mut in_states: Vec<Option<Set>> = vec![None; graph.states.len()];
         for &block in &loops.order {
             for &node in graph[block].phis.iter().chain(&graph[block].nodes) {
@@ -63,7 +63,7 @@ impl Lifetimes {
                     let Some(number) = self.number(graph, arg) else { continue };
                     let at = if graph[node].op == Op::Phi { graph[block].preds[index] } else { block };
                     self.live_in[at.index()] |= 1 << number;
-                    self.objects[number].1.note(graph, node, index, at);
+                    self.objects[number].1.note(graph, facts, node, index, at);
                 }
                 for state in graph.frames(graph[node].state) {
                     self.live_in[block.index()] |= *in_states[state.index()].get_or_insert_with(|| {
@@ -93,13 +93,11 @@ impl Lifetimes {
 
 impl Uses {
     /// The object is argument `index` of `node`.
-    fn note(&mut self, graph: &Graph, node: Value, index: usize, at: BlockId) {
+    fn note(&mut self, graph: &Graph, facts: &mut Facts, node: Value, index: usize, at: BlockId) {
         let args = graph.args(node);
         match graph[node].op {
             Op::Phi => self.phis.push((node, at)),
-            Op::Load(access) | Op::Store(access)
-                if index == 0 && access.place.arity() > 0 && is_declared(graph, access, args) =>
-            {
+            Op::Load(access) | Op::Store(access) if index == 0 && is_declared(graph, facts, access, args) => {
                 self.add_part((access, args[1..access.place.arity()].first().copied()));
             }
             Op::MonitorEnter | Op::MonitorExit => self.is_locked = true,
@@ -115,9 +113,20 @@ impl Uses {
     }
 }
 
-/// Whether the access is to a known element, or to a field by its name. Such accesses overlap wholly or not at all.
-fn is_declared(graph: &Graph, access: Access, args: &[Value]) -> bool {
-    offset_of(graph, access, args).is_some() && (access.holder.is_some() || access.place.arity() == 2)
+/// Whether the access is to an element or a field that the object is known to have. Such accesses overlap wholly or not at
+/// all. Code that a failed cast has made dead may still name others.
+fn is_declared(graph: &Graph, facts: &mut Facts, access: Access, args: &[Value]) -> bool {
+    let object = &graph[args[0]];
+    match access.place {
+        Place::Field => {
+            object.stamp.class.zip(access.holder).is_some_and(|(class, holder)| facts.is_subtype(class, holder))
+        }
+        Place::Element if object.op == Op::NewArray(access.kind) => {
+            let bounds = graph.bits(args[1]).zip(graph.bits(graph.arg(args[0], 1)));
+            bounds.is_some_and(|(index, length)| (0..length).contains(&index))
+        }
+        _ => false,
+    }
 }
 
 /// Nodes that are in no block's list yet.

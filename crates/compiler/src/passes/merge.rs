@@ -27,7 +27,7 @@ fn round(graph: &mut Graph, context: &mut Context) -> bool {
     if members.is_empty() {
         return false;
     }
-    let lifetimes = Lifetimes::new(graph, &Loops::new(graph), members.into_iter());
+    let lifetimes = Lifetimes::new(graph, context.facts, &Loops::new(graph), members.into_iter());
     let (mut replacement, mut is_seen) = (graph.identity(), vec![false; lifetimes.objects.len()]);
     let mut has_merged = false;
     for first in 0..is_seen.len() {
@@ -70,19 +70,11 @@ fn family(graph: &Graph, lifetimes: &Lifetimes, first: usize, is_seen: &mut [boo
 fn replace(graph: &mut Graph, lifetimes: &Lifetimes, family: &[usize], replacement: &mut [Value]) -> Option<()> {
     let members = || family.iter().map(|&number| &lifetimes.objects[number]);
     let op = members().map(|member| graph[member.0].op).find(|&op| op != Op::Phi)?;
-    let Op::New { class, size } = op else { return None };
+    let Op::New { class, .. } = op else { return None };
     let mut all = Uses::default();
     members().flat_map(|member| &member.1.parts).for_each(|&part| all.add_part(part));
     let phis: Vec<_> = members().map(|member| member.0).filter(|&value| graph[value].op != op).collect();
-    // Code that a failed cast has made dead may still name another class's field.
-    let is_field = |part: &lifetimes::Part| {
-        let mut at_its_offset = all.parts.iter().filter(|other| other.0.offset == part.0.offset);
-        part.1.is_none() && (part.0.offset as u32) < size && at_its_offset.nth(1).is_none()
-    };
-    if phis.iter().any(|&phi| graph[phi].op != Op::Phi)
-        || all.parts.len() > MOST_FIELDS
-        || !all.parts.iter().all(is_field)
-    {
+    if phis.iter().any(|&phi| graph[phi].op != Op::Phi) || all.parts.len() > MOST_FIELDS {
         return None;
     }
     for &phi in &phis {

@@ -45,7 +45,8 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
     let mut round = || {
         let nodes = graph.blocks.iter().flat_map(|block| &block.nodes).copied();
         let objects = nodes.filter(|&node| escape::is_candidate(graph, context, node) && !copies.contains(&node));
-        let lifetimes = Lifetimes::new(graph, &loops, objects);
+        let objects: Vec<_> = objects.collect();
+        let lifetimes = Lifetimes::new(graph, context.facts, &loops, objects.into_iter());
         let before = copies.len();
         for (number, (object, uses)) in lifetimes.objects.iter().enumerate() {
             let sinker = Sinker { graph, loops: &loops, dominators: &dominators, object: *object, uses };

@@ -10,7 +10,7 @@ mod classes;
 mod fields;
 pub mod invocation;
 pub mod objects;
-mod references;
+pub(crate) mod references;
 mod strings;
 pub mod x64;
 

@@ -23,6 +23,18 @@ fn with_frames<T>(thread: &Thread, work: impl FnOnce(&mut Vec<usize>) -> T) -> T
     work(&mut frames)
 }
 
+/// Where the references of the innermost frame begin.
+fn floor(thread: &Thread) -> usize {
+    let first = thread.jni_first_local.get();
+    with_frames(thread, |frames| frames.last().map_or(first, |start| first.max(start + 1)))
+}
+
+/// A new local reference. No scope of the runtime's is open above the native code's frame.
+#[inline]
+pub fn local(thread: &Thread, object: Ref) -> Object {
+    if object.is_null() { std::ptr::null() } else { thread.handles.insert(object, || floor(thread)) }
+}
+
 pub(super) extern "C" fn ensure_local_capacity(_: Env, capacity: i32) -> i32 {
     if capacity < 0 { FAILED } else { OK }
 }
@@ -45,21 +57,13 @@ pub(super) unsafe extern "C" fn pop_local_frame(env: Env, result: Object) -> Obj
         {
             thread.handles.release(start);
         }
-        if result.is_null() { std::ptr::null() } else { thread.handles.push(result) }
+        local(thread, result)
     })
 }
 
 /// A native method's arguments are slots of its caller's, or root cells, and stay as they are.
 pub(super) extern "C" fn delete_local(env: Env, object: Object) {
-    running(env, |thread| {
-        let first = thread.jni_first_local.get();
-        if let Some(slot) = thread.handles.find(object, first) {
-            slot.set(Ref::NULL);
-            thread
-                .handles
-                .trim(with_frames(thread, |frames| frames.last().map_or(first, |start| first.max(start + 1))));
-        }
-    });
+    running(env, |thread| thread.handles.delete(object, thread.jni_first_local.get(), floor(thread)));
 }
 
 pub(super) extern "C" fn delete_global(env: Env, object: Object) {

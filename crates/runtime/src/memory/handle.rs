@@ -275,9 +275,9 @@ impl<'s> Handle<'s> {
         let (start, length) = target.body(cx, shape.kind, size);
         assert!(from + count <= source_length && to + count <= length, "range out of bounds");
         let (start, bytes) = (start + to * size, count * size);
-        // SAFETY: both ranges were checked. `memmove` moves aligned words whole on x86-64, so no element is torn.
+        // SAFETY: both ranges were checked.
         unsafe {
-            std::ptr::copy((source + from * size) as *const u8, start as *mut u8, bytes);
+            dewar_heap::move_elements(source + from * size, start, bytes);
             if shape.kind == ShapeKind::ReferenceArray {
                 dewar_heap::mark_cards(start..start + bytes);
             }

@@ -178,8 +178,8 @@ extern "C" fn pow(base: u64, exponent: u64) -> u64 {
 }
 
 extern "C" fn move_bytes(from: Base, start: usize, to: Base, at: usize, bytes: usize) {
-    // SAFETY: see the module's comment. `memmove` moves aligned words whole on x86-64, so no element is torn.
-    unsafe { std::ptr::copy((from.0.address() + start) as *const u8, (to.0.address() + at) as *mut u8, bytes) };
+    // SAFETY: see the module's comment.
+    unsafe { dewar_heap::move_elements(from.0.address() + start, to.0.address() + at, bytes) };
 }
 
 extern "C" fn move_references(from: Base, start: usize, to: Base, at: usize, bytes: usize) {
