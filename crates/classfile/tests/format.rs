@@ -150,6 +150,7 @@ fn variable_tables() {
     accepted(with_tables(&[(plain, &[0, 1]), (generic, &[1])]));
     refused(with_tables(&[(plain, &[2])]), "Invalid index");
     refused(with_tables(&[(plain, &[0]), (plain, &[0])]), "Duplicated");
+    refused(with_tables(&[(plain, &[0]), (generic, &[0, 0])]), "Duplicated");
     refused(with_tables(&[(plain, &[0]), (generic, &[1])]), "does not match");
 }
 
@@ -160,6 +161,7 @@ fn attributes() {
     let none: Body = &|_| words(&[0]);
     accepted(plain().attribute("SourceFile", text).attribute("Vendor", text).attribute("Code", text));
     refused(plain().attribute("SourceFile", text).attribute("SourceFile", text), "Repeated");
+    refused(plain().method_with(NATIVE, "m()V", &[("Exceptions", none), ("Exceptions", none)]), "Repeated");
     refused(plain().attribute("SourceFile", host), "Invalid constant pool index");
     refused(plain().attribute("Deprecated", text), "Wrong Deprecated attribute length");
     refused(plain().attribute("NestHost", host).attribute("NestMembers", none), "conflicting");

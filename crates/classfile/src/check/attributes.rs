@@ -44,7 +44,7 @@ fn rule<'a>(name: &[u8], owner: Owner<'a>) -> Option<(u16, Shape<'a>, u32)> {
         (Owner::Code(_), b"StackMapTable") => (50, Shape::Opaque, once(0)),
         (Owner::Code(_), _) => return None,
         (Owner::Method(method), b"Code") => (45, Shape::Code(method), once(0)),
-        (Owner::Method(_), b"Exceptions") => (45, Shape::Classes, 0),
+        (Owner::Method(_), b"Exceptions") => (45, Shape::Classes, once(5)),
         (Owner::Method(_), b"MethodParameters") => (45, Shape::Parameters, once(1)),
         (Owner::Method(_), b"RuntimeVisibleParameterAnnotations") => (49, Shape::Opaque, once(2)),
         (Owner::Method(_), b"RuntimeInvisibleParameterAnnotations") => (49, Shape::Opaque, once(3)),
@@ -203,7 +203,11 @@ impl<'a> Checker<'a> {
         self.require(is_unique, "Duplicated LocalVariableTable attribute entry")?;
         let mut generic = code.rows(b"LocalVariableTypeTable").map(variable_key);
         let all_match = generic.all(|key| self.variables.binary_search(&key).is_ok());
-        self.require(all_match, "LocalVariableTypeTable entry does not match any LocalVariableTable entry")
+        self.require(all_match, "LocalVariableTypeTable entry does not match any LocalVariableTable entry")?;
+        self.variables.clear();
+        self.variables.extend(code.rows(b"LocalVariableTypeTable").map(variable_key));
+        let is_unique = duplicate(&mut self.variables).is_none();
+        self.require(is_unique, "Duplicated LocalVariableTypeTable attribute entry")
     }
 
     fn inner_classes(&mut self, attribute: Attribute<'a>) -> Checked {
