@@ -109,7 +109,7 @@ pub const ROOTS: Region = STUB_TABLE.below(128 * MB);
 /// Compiled code, which is never changed once it is installed.
 pub const CODE: Region = ROOTS.below(256 * MB);
 
-/// The data blocks of compiled code: call targets, inline caches and constants.
+/// The profiles that compiled code counts in.
 pub const CODE_DATA: Region = CODE.below(64 * MB);
 
 /// The class loaders' arenas.
