@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::mem::replace;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::time::{Instant, SystemTime, UNIX_EPOCH};
+use std::time::Instant;
 
 use dewar_classfile::BasicType;
 use dewar_layout::class::ShapeKind;
@@ -15,7 +15,7 @@ use dewar_layout::{MetaOffset, Ref};
 use rustc_hash::FxHashMap as HashMap;
 
 use crate::classes::unload::classes_and_arrays;
-use crate::{Class, Cx, Field, Handle, Loader, Meta, Primitive, Slot, Strength, Thread, backtrace, frames, vm};
+use crate::{Class, Cx, Field, Handle, Loader, Meta, Primitive, Slot, Strength, Thread, backtrace, frames};
 
 mod tag {
     pub const NAME: u8 = 0x01;
@@ -247,9 +247,8 @@ impl Dumper {
     }
 
     fn everything(&mut self, cx: &mut Cx, threads: &[&'static Thread]) -> io::Result<()> {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let mut start = b"JAVA PROFILE 1.0.2\0".to_vec();
-        put!(start, ID_SIZE as u32, now.as_millis() as u64);
+        put!(start, ID_SIZE as u32, crate::time::since_epoch().as_millis() as u64);
         self.file.write_all(&start)?;
         self.record(tag::TRACE, &[NO_TRACE, 0, 0].map(u32::to_be_bytes).concat())?;
         for class in Loader::all().flat_map(classes_and_arrays).filter(|class| !class.is_primitive()) {
@@ -259,19 +258,17 @@ impl Dumper {
             self.thread(cx, thread, serial)?;
         }
         for root in Strength::Strong.cells() {
-            match cx.scope().load(root).map(|object| object.slot().get()) {
-                Some(object) if self.serials.contains_key(&id(object)) => {
-                    put!(self.segment, tag::CLASS_ROOT, id(object))
-                }
-                Some(object) => put!(self.segment, tag::GLOBAL_ROOT, id(object), std::ptr::from_ref(root) as u64),
-                None => {}
+            match id(root.get()) {
+                0 => {}
+                class if self.serials.contains_key(&class) => put!(self.segment, tag::CLASS_ROOT, class),
+                object => put!(self.segment, tag::GLOBAL_ROOT, object, std::ptr::from_ref(root) as u64),
             }
         }
         self.flush_segment(1)?;
         let mut outcome = Ok(());
         // SAFETY: the world is stopped.
         unsafe {
-            for_each_object(cx, |cx, object| {
+            cx.for_each_object(|cx, object| {
                 outcome = replace(&mut outcome, Ok(())).and_then(|()| self.object(cx, object))
             })
         };
@@ -279,18 +276,6 @@ impl Dumper {
         self.flush_segment(1)?;
         self.record(tag::END, &[])?;
         self.file.flush()
-    }
-}
-
-/// # Safety
-/// The world is stopped.
-unsafe fn for_each_object(cx: &mut Cx, mut visit: impl FnMut(&mut Cx, Handle)) {
-    // SAFETY: the caller's promise; and the heap has just given each reference.
-    unsafe {
-        vm().heap.for_each_object(|object| {
-            let cx = &mut cx.scope();
-            cx.handle(object).inspect(|&object| visit(cx, object));
-        });
     }
 }
 
@@ -335,6 +320,6 @@ pub fn census(cx: &mut Cx) -> Vec<Instances> {
         (row.count, row.bytes) = (row.count + 1, row.bytes + object.size(cx) as u64);
     };
     // SAFETY: the world is stopped.
-    cx.stop_the_world(|cx, _| unsafe { for_each_object(cx, count) });
+    cx.stop_the_world(|cx, _| unsafe { cx.for_each_object(count) });
     all.into_values().collect()
 }

@@ -27,6 +27,7 @@ pub mod stack;
 pub mod statistics;
 pub mod strings;
 pub mod threads;
+pub mod time;
 mod vm;
 
 pub use calls::Value;

@@ -30,7 +30,7 @@ pub fn optional_text<'s>(cx: &mut Cx<'s>, text: Option<&[u8]>) -> Throws<Option<
 }
 
 /// The internal form of a class's or package's name.
-fn internal_name(cx: &Cx, name: Handle) -> Vec<u8> {
+pub fn internal_name(cx: &Cx, name: Handle) -> Vec<u8> {
     let mut name = strings::to_mutf8(cx, name);
     name.iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = b'/');
     name

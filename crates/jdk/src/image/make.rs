@@ -19,7 +19,7 @@ use dewar_runtime::memory::table::hash_bytes;
 use dewar_runtime::threads::java::{self, Status};
 use dewar_runtime::{
     BasicType, Class, Cx, Handle, Loader, Meta, Method, Ref, Root, Throws, Value, collect, field, globals, memory,
-    strings, vm,
+    strings,
 };
 use parking_lot::Mutex;
 
@@ -115,24 +115,22 @@ fn warm_up(cx: &mut Cx) -> Throws<()> {
 }
 
 /// Takes the per-run properties' values out of the heap, and gives the places that held them.
-fn make_holes<'s>(cx: &mut Cx<'s>) -> Vec<(usize, Handle<'s>, u32)> {
+fn make_holes(cx: &mut Cx) -> Vec<(usize, Root, u32)> {
     collect::collect(cx, Kind::Full, "Image");
     let saved = saved_properties(cx);
-    let value = |name: &str| saved.iter().find(|entry| entry.name == name.as_bytes()).and_then(|entry| entry.value);
+    let values =
+        PER_RUN.map(|name| saved.iter().find(|entry| entry.name == name.as_bytes()).and_then(|entry| entry.value));
     let mut holes = Vec::new();
-    let mut objects = Vec::new();
-    // SAFETY: no other thread runs, and nothing has been allocated since the collection.
-    unsafe { vm().heap.for_each_object(|object| objects.push(object)) };
-    for object in objects {
-        // SAFETY: no safepoint has passed.
-        let Some(object) = (unsafe { cx.handle(object) }) else { continue };
-        for (number, value) in PER_RUN.into_iter().map(value).enumerate() {
-            holes.extend(
-                value.into_iter().flat_map(|value| object.offsets_of(cx, value)).map(|offset| (number, object, offset)),
-            );
+    let take_values = |cx: &mut Cx, object: Handle| {
+        for (number, value) in values.iter().enumerate() {
+            for offset in value.iter().flat_map(|&value| object.offsets_of(cx, value)) {
+                object.set_value(cx, offset, BasicType::Reference, Value::Ref(None));
+                holes.push((number, Root::new(cx, Some(object)), offset));
+            }
         }
-    }
-    holes.iter().for_each(|&(_, object, offset)| object.set_value(cx, offset, BasicType::Reference, Value::Ref(None)));
+    };
+    // SAFETY: no other thread runs, and nothing is allocated.
+    unsafe { cx.for_each_object(take_values) };
     holes
 }
 
@@ -148,13 +146,10 @@ fn save(cx: &mut Cx) -> Throws<()> {
     }
     // Stored code names classes by these.
     globals().boot_loader().classes().for_each(|class| _ = class.digest());
-    let holes: Vec<_> = {
+    let holes = {
         let cx = &mut cx.scope();
         application_loader(cx)?.set_ref(cx, field!("jdk/internal/loader/BuiltinClassLoader", "ucp": Ref), None);
         make_holes(cx)
-            .into_iter()
-            .map(|(number, object, offset)| (number, Root::new(cx, Some(object)), offset))
-            .collect()
     };
     let main = cx.load(&cx.thread().object).expect("this is the main thread");
     java::set_record(cx, main, None);
@@ -177,7 +172,10 @@ fn save(cx: &mut Cx) -> Throws<()> {
         };
         let heap = part(heap);
         if let Some(at) = heap.windows(CANARY.len()).position(|window| window == CANARY.as_bytes()) {
-            give_up(format_args!("booting keeps a copy of a property: {}", heap[at..at + 40].escape_ascii()));
+            give_up(format_args!(
+                "booting keeps a copy of a property: {}",
+                heap[at..heap.len().min(at + 40)].escape_ascii()
+            ));
         }
         let parts: Vec<_> = memory::used_ranges().map(part).chain([heap]).collect();
         let mut file = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);

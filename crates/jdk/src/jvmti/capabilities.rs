@@ -105,7 +105,7 @@ pub fn needed_for(event: Kinds) -> u64 {
         kind::NATIVE_BIND | kind::CODE_LOAD | kind::CODE_UNLOAD | kind::VM_ALLOCATION | kind::SAMPLED_ALLOCATION => {
             LACKING
         }
-        kind::EXHAUSTED => LACKING,
+
         _ => 0,
     }
 }

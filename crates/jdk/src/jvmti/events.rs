@@ -26,7 +26,7 @@ pub fn call_back(agent: Agent, function: usize, arguments: &[usize]) {
 
 /// Runs an agent's code as a native method runs, with local references of its own. It cannot throw.
 pub fn natively<T>(cx: &mut Cx, work: impl FnOnce() -> T) -> T {
-    let (cx, thread) = (&mut cx.scope(), dewar_runtime::Thread::current().expect("it has a context"));
+    let (thread, cx) = (cx.thread(), &mut cx.scope());
     let pending = cx.take_exception();
     let outer = thread.jni_first_local.replace(thread.handles.mark());
     let result = cx.blocked(work);

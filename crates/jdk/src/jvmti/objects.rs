@@ -16,28 +16,29 @@ use super::events;
 use super::system::not_available;
 use crate::declare::Object;
 
-/// By identity hash: a weak root for each tagged object, and its tag.
 #[derive(Default)]
-pub struct Tags(HashMap<u32, Vec<(Root, i64)>>);
+pub struct Tags {
+    /// A weak root for each tagged object, and its tag.
+    by_hash: HashMap<u32, Vec<(Root, i64)>>,
+    /// At this size, the tags of dead objects are dropped if the agent does not want to hear of them.
+    next_sweep: usize,
+}
 
 impl Tags {
     pub fn get(&self, cx: &Cx, object: Handle) -> i64 {
-        let alike = object.existing_hash(cx).and_then(|hash| self.0.get(&hash));
+        let alike = object.existing_hash(cx).and_then(|hash| self.by_hash.get(&hash));
         alike.into_iter().flatten().find(|entry| entry.0.slot().get() == cx.raw(object)).map_or(0, |entry| entry.1)
     }
 
-    /// Zero takes the tag away.
-    pub fn set(&mut self, cx: &Cx, object: Handle, tag: i64) {
-        let alike = self.0.entry(object.identity_hash(cx)).or_default();
-        alike.extract_if(.., |entry| entry.0.slot().get() == cx.raw(object)).for_each(|entry| entry.0.free());
-        alike.extend((tag != 0).then(|| (Root::with_strength(cx, Strength::Weak, Some(object)), tag)));
+    fn remove(&mut self, is_spent: impl Fn(Root) -> bool) -> Vec<i64> {
+        let spent = self.by_hash.values_mut().flat_map(|alike| alike.extract_if(.., |entry| is_spent(entry.0)));
+        let tags = spent.inspect(|entry| entry.0.free()).map(|entry| entry.1).collect();
+        self.by_hash.retain(|_, alike| !alike.is_empty());
+        tags
     }
 
-    fn remove(&mut self, is_spent: impl Fn(Root) -> bool) -> Vec<i64> {
-        let spent = self.0.values_mut().flat_map(|alike| alike.extract_if(.., |entry| is_spent(entry.0)));
-        let tags = spent.inspect(|entry| entry.0.free()).map(|entry| entry.1).collect();
-        self.0.retain(|_, alike| !alike.is_empty());
-        tags
+    fn remove_dead(&mut self) -> Vec<i64> {
+        self.remove(|root| root.slot().get().is_null())
     }
 
     pub fn clear(&mut self) {
@@ -45,10 +46,24 @@ impl Tags {
     }
 }
 
+/// Zero takes the tag away.
+pub fn retag(cx: &Cx, agent: Agent, object: Handle, tag: i64) -> Outcome {
+    let mut tags = agent.tags.lock();
+    if tags.by_hash.len() >= tags.next_sweep && agent.callback(kind::OBJECT_FREE, cx.thread()).is_none() {
+        tags.remove_dead();
+        tags.next_sweep = 2 * tags.by_hash.len();
+    }
+    require(tag == 0 || !Strength::Weak.is_scarce() || tags.get(cx, object) != 0, OUT_OF_MEMORY)?;
+    let alike = tags.by_hash.entry(object.identity_hash(cx)).or_default();
+    alike.extract_if(.., |entry| entry.0.slot().get() == cx.raw(object)).for_each(|entry| entry.0.free());
+    alike.extend((tag != 0).then(|| (Root::with_strength(cx, Strength::Weak, Some(object)), tag)));
+    Ok(())
+}
+
 /// Drops the tags of dead objects, and tells the agents that want to know.
 pub fn report_frees(cx: &mut Cx) {
     for agent in environment::all() {
-        let tags = agent.tags.lock().remove(|root| root.slot().get().is_null());
+        let tags = agent.tags.lock().remove_dead();
         if let Some(function) = agent.callback(kind::OBJECT_FREE, cx.thread()) {
             events::natively(cx, || {
                 tags.into_iter().for_each(|tag| events::call_back(agent, function, &[tag as usize]))
@@ -94,10 +109,7 @@ extern "C" fn tag(agent: Agent, object: Given, out: Out<i64>) -> Outcome {
 
 extern "C" fn set_tag(agent: Agent, object: Given, tag: i64) -> Outcome {
     agent.needs(can::TAG)?;
-    in_vm(|call| {
-        require(tag == 0 || !Strength::Weak.is_scarce(), OUT_OF_MEMORY)?;
-        object.object(call).map(|object| agent.tags.lock().set(call, object, tag))
-    })
+    in_vm(|call| retag(call, agent, object.object(call)?, tag))
 }
 
 extern "C" fn tagged(
@@ -113,7 +125,7 @@ extern "C" fn tagged(
     require(!wanted.contains(&0), ILLEGAL_ARGUMENT)?;
     in_vm(|call| {
         let all = agent.tags.lock();
-        let chosen = all.0.values().flatten().filter(|entry| wanted.contains(&entry.1));
+        let chosen = all.by_hash.values().flatten().filter(|entry| wanted.contains(&entry.1));
         let (handles, numbers): (Vec<_>, Vec<_>) =
             chosen.filter_map(|&(root, tag)| Some((root.get(call)?, tag))).unzip();
         found.set(handles.len() as i32)?;

@@ -3,9 +3,10 @@
 use std::ffi::{OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 
 use dewar_runtime::linking::members;
-use dewar_runtime::{Thread, args, method, vm};
+use dewar_runtime::{Thread, args, log, method, vm};
 
 use super::call::{Given, Out, Text, in_vm, text};
 use super::capabilities::can;
@@ -80,8 +81,30 @@ extern "C" fn property(_: Agent, name: Text, out: Out<*mut u8>) -> Outcome {
 }
 
 extern "C" fn set_property(_: Agent, name: Text, value: Text) -> Outcome {
-    let [name, value] = [name.get()?, value.get()?].map(String::from_utf8_lossy);
-    STARTING.lock().as_mut().map(|(options, _)| options.set_property(&name, &value)).ok_or(WRONG_PHASE)
+    let name = String::from_utf8_lossy(name.get()?);
+    let mut starting = STARTING.lock();
+    let (options, _) = starting.as_mut().ok_or(WRONG_PHASE)?;
+    // Without a value, the agent only asks whether it could set one.
+    if let Ok(value) = value.get() {
+        options.set_property(&name, &String::from_utf8_lossy(value));
+    }
+    Ok(())
+}
+
+extern "C" fn set_verbose(_: Agent, subject: i32, is_on: u8) -> Outcome {
+    const OTHER: i32 = 0;
+    const GC: i32 = 1;
+    const CLASS: i32 = 2;
+    const JNI: i32 = 4;
+    match (subject, STARTING.lock().as_mut()) {
+        (GC, Some((options, _))) => options.verbose_gc = is_on != 0,
+        (GC, None) => log::GC.switch().store(is_on != 0, Relaxed),
+        (CLASS, Some((options, _))) => options.verbose_class = is_on != 0,
+        (CLASS, None) => log::CLASS_LOAD.switch().store(is_on != 0, Relaxed),
+        (OTHER | JNI, _) => {}
+        _ => return Err(ILLEGAL_ARGUMENT),
+    }
+    Ok(())
 }
 
 /// In a running VM it must be a jar.
@@ -140,8 +163,7 @@ extern "C" fn timer<const KIND: i32>(_: Agent, out: Out<Timer>) -> Outcome {
 }
 
 extern "C" fn time(_: Agent, out: Out<i64>) -> Outcome {
-    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    out.set(now.tv_sec * 1_000_000_000 + now.tv_nsec)
+    out.set(dewar_runtime::time::nanos())
 }
 
 extern "C" fn own_time(agent: Agent, out: Out<i64>) -> Outcome {
@@ -158,5 +180,5 @@ slots!(
     46: allocate, 47: deallocate, 88: version, 120: not_available, 121: not_available, 124: extensions, 125: extensions,
     126: set_extension_callback, 128: error_name, 129: location_format, 130: property_names, 131: property,
     132: set_property, 133: phase, 134: timer::<TOTAL_CPU>, 135: own_time, 136: timer::<TOTAL_CPU>, 137: thread_time,
-    138: timer::<ELAPSED>, 139: time, 144: processors, 149: add_to_boot_path, 150: not_available, 151: add_to_class_path,
+    138: timer::<ELAPSED>, 139: time, 144: processors, 149: add_to_boot_path, 150: set_verbose, 151: add_to_class_path,
 );

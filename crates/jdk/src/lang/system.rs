@@ -1,10 +1,9 @@
 //! `System` and `Runtime`: copying arrays, time, memory and processors.
 
 use std::sync::OnceLock;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use dewar_heap::Kind;
-use dewar_runtime::{Class, Cx, Handle, Throws, collect, throw, vm};
+use dewar_runtime::{Class, Cx, Handle, Throws, collect, throw, time, vm};
 
 use crate::declare::Static;
 
@@ -51,10 +50,6 @@ fn bad_element(cx: &mut Cx, from: &'static Class, to: &'static Class) -> dewar_r
     }
 }
 
-fn since_epoch() -> std::time::Duration {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
-}
-
 natives!(
     #[native("java/lang/System", "arraycopy")]
     #[export(JVM_ArrayCopy)]
@@ -96,21 +91,20 @@ natives!(
     #[native("java/lang/System", "currentTimeMillis")]
     #[export(JVM_CurrentTimeMillis)]
     fn current_time_millis(_: &mut Cx, _: Static) -> Throws<i64> {
-        Ok(since_epoch().as_millis() as i64)
+        Ok(time::since_epoch().as_millis() as i64)
     }
 
     #[native("java/lang/System", "nanoTime")]
     #[export(JVM_NanoTime)]
     fn nano_time(_: &mut Cx, _: Static) -> Throws<i64> {
-        let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-        Ok(now.tv_sec * 1_000_000_000 + now.tv_nsec)
+        Ok(time::nanos())
     }
 
     /// The nanoseconds since `seconds` after the epoch, or -1 if that is 2^32 seconds or more away.
     #[native("jdk/internal/misc/VM", "getNanoTimeAdjustment")]
     #[export(JVM_GetNanoTimeAdjustment)]
     fn nano_time_adjustment(_: &mut Cx, _: Static, seconds: i64) -> Throws<i64> {
-        let now = since_epoch();
+        let now = time::since_epoch();
         let apart = (now.as_secs() as i64).checked_sub(seconds).filter(|apart| apart.unsigned_abs() < 1 << 32);
         Ok(apart.map_or(-1, |apart| apart * 1_000_000_000 + i64::from(now.subsec_nanos())))
     }

@@ -1,6 +1,6 @@
 //! What `Unsafe` asks about classes, fields and threads.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use dewar_runtime::classes::define::{Definition, define};
 use dewar_runtime::classes::init;
@@ -97,8 +97,7 @@ natives!(
         let bytes =
             range.and_then(|(start, length)| bytes.elements::<u8>(cx).get(start..start + length)).map(<[u8]>::to_vec);
         let bytes = bytes.ok_or_else(|| throw!(cx, ArrayIndexOutOfBoundsException))?;
-        let mut name = name.map(|name| strings::to_mutf8(cx, name));
-        name.iter_mut().flatten().filter(|byte| **byte == b'.').for_each(|byte| *byte = b'/');
+        let name = name.map(|name| crate::classes::internal_name(cx, name));
         define(cx, Definition { loader, name: name.as_deref(), bytes: &bytes, protection_domain, ..Definition::new() })
     }
 
@@ -112,10 +111,7 @@ natives!(
     fn park(cx: &mut Cx, _: Handle, is_absolute: bool, time: i64) -> Throws<()> {
         let amount = time.max(0) as u64;
         let timeout = match is_absolute {
-            true => Some(
-                Duration::from_millis(amount)
-                    .saturating_sub(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()),
-            ),
+            true => Some(Duration::from_millis(amount).saturating_sub(dewar_runtime::time::since_epoch())),
             false => (time != 0).then(|| Duration::from_nanos(amount)),
         };
         java::park(cx, timeout);

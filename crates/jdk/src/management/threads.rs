@@ -116,19 +116,15 @@ pub fn snapshots<'s>(cx: &mut Cx<'s>, depth: usize, synchronizers: bool) -> Vec<
         };
         let mut found = Vec::new();
         // SAFETY: the world is stopped, and stays so for as long as the bare references are used.
-        let found = unsafe {
-            vm().heap.for_each_object(|object| {
-                let cx = &cx.scope();
-                found.extend(
-                    cx.handle(object)
-                        .filter(|it| it.is_instance(cx, ownable))
-                        .and_then(|it| owner_of(cx, it))
-                        .map(|_| object),
-                );
-            });
-            found.into_iter().filter_map(|object| cx.handle(object))
+        unsafe {
+            cx.for_each_object(|cx, it| {
+                if it.is_instance(cx, ownable) && owner_of(cx, it).is_some() {
+                    found.push(cx.raw(it));
+                }
+            })
         };
-        for synchronizer in found {
+        // SAFETY: as above.
+        for synchronizer in found.into_iter().filter_map(|object| unsafe { cx.handle(object) }) {
             let owner = cx.raw(owner_of(cx, synchronizer));
             all.iter_mut()
                 .filter(|thread| cx.raw(thread.object) == owner)

@@ -51,7 +51,7 @@ pub mod kind {
     pub const WAITED: Kinds = numbered(74);
     pub const CONTENDING: Kinds = numbered(75);
     pub const CONTENDED: Kinds = numbered(76);
-    pub const EXHAUSTED: Kinds = numbered(80);
+
     pub const COLLECTING: Kinds = numbered(81);
     pub const COLLECTED: Kinds = numbered(82);
     pub const OBJECT_FREE: Kinds = numbered(83);

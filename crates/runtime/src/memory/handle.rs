@@ -328,6 +328,20 @@ impl<'s> Cx<'s> {
         (!object.is_null()).then(|| Handle(self.thread().handles.push(object)))
     }
 
+    /// Visits every object, dead ones included, each in a scope of its own.
+    ///
+    /// # Safety
+    /// The world is stopped, and `visit` does not allocate in the heap.
+    pub unsafe fn for_each_object(&mut self, mut visit: impl FnMut(&mut Cx, Handle)) {
+        // SAFETY: the caller's promise; and the heap has just given each reference.
+        unsafe {
+            crate::vm().heap.for_each_object(|object| {
+                let cx = &mut self.scope();
+                cx.handle(object).inspect(|&object| visit(cx, object));
+            });
+        }
+    }
+
     /// The bare reference, good until the next safepoint.
     #[inline]
     pub fn raw<'h>(&self, handle: impl Into<Option<Handle<'h>>>) -> Ref {
