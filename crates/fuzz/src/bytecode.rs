@@ -8,7 +8,7 @@ use dewar_assembler::Class;
 use fastrand::Rng;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Shape {
+pub enum Shape {
     /// Every jump goes forward.
     Straight,
     Tangled,
@@ -270,7 +270,7 @@ pub(crate) fn name(seed: u64) -> String {
     format!("Odd{seed}")
 }
 
-pub(crate) fn class(seed: u64, shape: Shape) -> Vec<u8> {
+pub fn class(seed: u64, shape: Shape) -> Vec<u8> {
     const STATIC: u16 = 9;
     let name = name(seed);
     let fields = [("i", "I"), ("b", "B"), ("z", "Z"), ("c", "C")].into_iter();

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, symlink};
+use std::os::unix::fs::{FileExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread;
@@ -25,12 +25,13 @@ const PAGE: u64 = 4096;
 type Fault = fn(&mut Trial) -> io::Result<()>;
 
 /// Seeds take these in turn.
-const FAULTS: [(&str, Fault); 10] = [
+const FAULTS: [(&str, Fault); 11] = [
     ("killed", |trial| trial.kill()),
     ("full disk", |trial| trial.fill_disk()),
     ("damaged between runs", |trial| trial.damage()),
     ("removed or replaced in use", |trial| trial.replace_in_use()),
     ("truncated in use", |trial| trial.truncate_in_use()),
+    ("rewritten in use", |trial| trial.rewrite_in_use()),
     ("another processor or heap", |trial| trial.change_machine()),
     ("damaged between runs", |trial| trial.damage()),
     ("another build or JDK", |trial| trial.change_build()),
@@ -88,6 +89,12 @@ impl Run {
         let errors = self.0.stderr.as_mut().map(|pipe| text(pipe)).transpose()?.unwrap_or_default();
         Ok((self.0.wait()?.code(), output, errors))
     }
+}
+
+/// Published files are read-only. The caller's mistreatment goes further than `cp` would.
+fn open_to_write(path: &Path) -> io::Result<File> {
+    fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
+    File::options().write(true).open(path)
 }
 
 fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
@@ -212,7 +219,7 @@ impl Trial<'_> {
 
     fn damage(&mut self) -> io::Result<()> {
         let (path, other) = (self.any_file()?, self.any_file()?);
-        let (file, length) = (File::options().write(true).open(&path)?, path.metadata()?.len());
+        let (file, length) = (open_to_write(&path)?, path.metadata()?.len());
         // Headers and indexes are at the start.
         let place = |random: &mut Rng| random.u64(..length) >> random.u32(..4).pow(2);
         let at = place(&mut self.random);
@@ -246,12 +253,34 @@ impl Trial<'_> {
         self.check(run, None)
     }
 
-    fn truncate_in_use(&mut self) -> io::Result<()> {
+    /// Changes a file in mid-run, given its length. It is opened before the VM starts, or just then.
+    fn change_in_use(&mut self, change: impl FnOnce(&mut Rng, File, u64) -> io::Result<()>) -> io::Result<()> {
         let path = self.any_file()?;
-        let (file, length) = (File::options().write(true).open(&path)?, path.metadata()?.len());
+        let (length, early) = (path.metadata()?.len(), self.random.bool().then(|| open_to_write(&path)).transpose()?);
         let run = self.start_and_wait()?;
-        file.set_len(self.random.u64(..length) / PAGE * PAGE)?;
+        match early.map_or_else(|| open_to_write(&path), Ok) {
+            // The VM has merged it into another.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            file => change(&mut self.random, file?, length)?,
+        }
         self.check(run, Some(&path))
+    }
+
+    fn truncate_in_use(&mut self) -> io::Result<()> {
+        self.change_in_use(|random, file, length| file.set_len(random.u64(..length)))
+    }
+
+    /// As `cp` or `dd conv=notrunc` would, with another file's content or with noise.
+    fn rewrite_in_use(&mut self) -> io::Result<()> {
+        let mut bytes = fs::read(self.any_file()?)?;
+        self.change_in_use(|random, file, length| {
+            if random.bool() {
+                bytes.resize(length as usize, 0);
+                random.fill(&mut bytes);
+            }
+            random.bool().then(|| file.set_len(0)).transpose()?;
+            file.write_all_at(&bytes, 0)
+        })
     }
 
     fn change_machine(&mut self) -> io::Result<()> {

@@ -5,12 +5,11 @@
 //! others, and prints one checksum, so hundreds of cases go through one `javac` and one process for each mode.
 #![forbid(unsafe_code)]
 
-mod bytecode;
+pub mod bytecode;
 mod expressions;
 pub mod faults;
 mod generate;
 pub mod mutants;
-pub mod readers;
 mod run;
 mod shrink;
 mod statements;

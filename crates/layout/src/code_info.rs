@@ -179,8 +179,8 @@ impl Reader<'_> {
     fn wide(&mut self) -> u64 {
         let (mut number, mut shift) = (0, 0);
         for &byte in &mut self.0 {
-            number |= u64::from(byte & 0x7f) << shift;
-            shift += 7;
+            number |= u64::from(byte & 0x7f).wrapping_shl(shift);
+            shift = shift.wrapping_add(7);
             if byte < 0x80 {
                 break;
             }
@@ -191,6 +191,12 @@ impl Reader<'_> {
     #[inline]
     fn number(&mut self) -> u32 {
         self.wide() as u32
+    }
+
+    /// How many items follow. Each takes a byte at least.
+    #[inline]
+    fn count(&mut self) -> usize {
+        (self.number() as usize).min(self.0.len())
     }
 
     fn location(&mut self) -> Location {
@@ -206,11 +212,19 @@ impl Reader<'_> {
     }
 
     fn list<T>(&mut self, item: impl Fn(&mut Self) -> T) -> Vec<T> {
-        (0..self.number()).map(|_| item(self)).collect()
+        (0..self.count()).map_while(|_| (self.0.len() != 0).then(|| item(self))).collect()
     }
 }
 
 impl CodeInfo {
+    /// Whether the tables lead only to each other, so that reading them ends and stays in bounds.
+    pub fn is_well_formed(&self) -> bool {
+        let is_sound =
+            |site: &Site| site.data as usize <= self.data.len() && usize::from(site.position.scope) < self.scopes.len();
+        let mut inlined = self.scopes.iter().enumerate().skip(1);
+        self.sites.iter().all(is_sound) && inlined.all(|(number, scope)| usize::from(scope.caller.scope) < number)
+    }
+
     #[inline]
     pub fn site(&self, pc: u32) -> Option<&Site> {
         self.sites.binary_search_by_key(&pc, |site| site.pc).ok().map(|index| &self.sites[index])
@@ -218,16 +232,17 @@ impl CodeInfo {
 
     /// The scope that the instruction at `pc` came from.
     pub fn scope_at(&self, pc: u32) -> u16 {
-        let (mut reader, mut place, mut scope) = (Reader(self.marks.iter()), 0, 1);
+        let (mut reader, mut place, mut scope) = (Reader(self.marks.iter()), 0u32, 1);
         while reader.0.len() != 0 {
-            place += reader.number();
+            place = place.saturating_add(reader.number());
             if place > pc {
                 break;
             }
             scope = reader.number() as u16;
         }
         let next_site = || self.sites.get(self.sites.partition_point(|site| site.pc <= pc));
-        scope.checked_sub(1).unwrap_or_else(|| next_site().map_or(0, |site| site.position.scope))
+        let marked = scope.checked_sub(1).filter(|&scope| usize::from(scope) < self.scopes.len());
+        marked.unwrap_or_else(|| next_site().map_or(0, |site| site.position.scope))
     }
 
     /// `innermost`, and then the calls through which it was inlined.
@@ -243,7 +258,7 @@ impl CodeInfo {
             visit(Location::Register(registers.trailing_zeros() as u8));
             registers &= registers - 1;
         }
-        (0..reader.number()).for_each(|_| visit(Location::Slot(reader.number())));
+        (0..reader.count()).for_each(|_| visit(Location::Slot(reader.number())));
         reader
     }
 

@@ -191,7 +191,7 @@ fn open(path: &Path) -> io::Result<(File, usize)> {
 
 pub(crate) fn map(path: &Path, window: &Window) -> io::Result<Mapping> {
     let (file, length) = open(path)?;
-    Mapping::new(path, &file, length, window)
+    Mapping::new(path, file, length, window)
 }
 
 /// The entries of a directory whose names end so, the greatest name first.
@@ -208,9 +208,11 @@ pub(crate) const DRAFT: &str = ".draft";
 /// A file that is being written. Dropped unpublished, it is removed.
 pub struct Draft {
     writer: BufWriter<File>,
-    path: PathBuf,
+    path: Temporary,
     target: PathBuf,
 }
+
+struct Temporary(PathBuf);
 
 impl Draft {
     /// Fails at once if a file of about `size` bytes could not be completed.
@@ -221,9 +223,9 @@ impl Draft {
         }
         create_parents(&target)?;
         let path = target.with_added_extension(format!("{}{DRAFT}", unique_name()));
-        let file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+        let file = File::options().write(true).create_new(true).mode(0o400).open(&path)?;
         let room = rustix::fs::fstatvfs(&file).map(|system| system.f_bavail.saturating_mul(system.f_frsize));
-        let draft = Self { writer: BufWriter::with_capacity(64 << 10, file), path, target };
+        let draft = Self { writer: BufWriter::with_capacity(64 << 10, file), path: Temporary(path), target };
         if room? < size { Err(io::ErrorKind::StorageFull.into()) } else { Ok(draft) }
     }
 
@@ -232,9 +234,10 @@ impl Draft {
         self.writer.get_ref().try_clone()
     }
 
-    pub fn publish(mut self) -> io::Result<()> {
-        self.writer.flush()?;
-        fs::rename(&self.path, &self.target)
+    pub fn publish(self) -> io::Result<()> {
+        // A file that is open for writing cannot be leased.
+        drop(self.writer.into_inner()?);
+        fs::rename(&self.path.0, &self.target)
     }
 }
 
@@ -248,10 +251,10 @@ impl Write for Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for Temporary {
     fn drop(&mut self) {
         // It is gone already if it was published.
-        let _ = fs::remove_file(&self.path);
+        let _ = fs::remove_file(&self.0);
     }
 }
 

@@ -14,7 +14,7 @@ use crate::image::Image;
 use crate::maintenance::{self, Kind};
 use crate::pack::{self, Pack};
 
-/// Lets everyone read what is below `path`, and only its owner write it.
+/// Lets everyone read what is below `path`, and only its owner change its directories.
 fn open_to_all(path: &Path) -> io::Result<()> {
     let kind = fs::symlink_metadata(path)?.file_type();
     if kind.is_dir() {
@@ -23,7 +23,7 @@ fn open_to_all(path: &Path) -> io::Result<()> {
     if kind.is_symlink() {
         Ok(())
     } else {
-        fs::set_permissions(path, Permissions::from_mode(if kind.is_dir() { 0o755 } else { 0o644 }))
+        fs::set_permissions(path, Permissions::from_mode(if kind.is_dir() { 0o755 } else { 0o444 }))
     }
 }
 

@@ -44,7 +44,12 @@ impl Image {
             word(1).filter(|&sum| sum as u64 == checksum(&bytes[CHECKED_FROM..], 0))?;
             let ranges = (0..word(2)?).map(|i| Some(word(4 + 2 * i)?..word(5 + 2 * i)?)).collect::<Option<Vec<_>>>()?;
             let notes = bytes.get(HEADER + 16 * ranges.len()..)?.get(..word(3)?)?.to_vec();
-            Some((ranges, notes))
+            let add = |end: usize, range: &Range<usize>| {
+                range.end.checked_next_multiple_of(PAGE).filter(|_| !range.is_empty())?;
+                end.checked_add(pages(range).len())
+            };
+            let end = ranges.iter().try_fold(content_start(ranges.len(), notes.len()), add)?;
+            (end == bytes.len()).then_some((ranges, notes))
         };
         let (ranges, notes) = read().ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "it is damaged"))?;
         Ok(Self { path: path.to_owned(), ranges, notes, mapping: std::mem::ManuallyDrop::new(mapping) })

@@ -8,7 +8,7 @@
 //! ROOT/SPACE/PROGRAM/TIME-PID.pack    entries, with an index
 //! ```
 //!
-//! A file is written under another name and then renamed, and is never changed afterwards. So no process locks or waits,
+//! A file is written under another name and then renamed, and is read-only. So no process locks or waits,
 //! and a killed one leaves at most a draft, which is removed later. Nothing is synced: a torn file fails its checksums.
 //!
 //! An entry's key says what it is, so any program may use any entry. Packs are nevertheless kept by program, in the order
@@ -19,6 +19,7 @@ pub mod directory;
 mod export;
 pub mod image;
 mod key;
+mod lease;
 pub mod maintenance;
 mod mapping;
 mod pack;
@@ -28,7 +29,8 @@ mod store;
 pub use directory::{Draft, Roots};
 pub use export::export;
 pub use key::{Key, digest, seal, unseal};
-pub use mapping::{Window, file_at, shortened_file};
+pub use lease::{is_lease_broken, lease_with};
+pub use mapping::{Window, changed_file, file_at};
 pub use store::{Config, Statistics, Store};
 
 /// The checksum of entries and images. It finds damage; it does not resist forgery, which file ownership must.

@@ -1,17 +1,21 @@
-//! Mapping the cache's files. Published files never change, which is what makes that sound.
+//! Mapping the cache's files. Dewar never changes a published file, and [`lease`] deals with others who would.
 
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::path::Path;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::mm::{
-    Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags, madvise, mmap, mprotect, mremap_fixed, munmap,
+    Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags, madvise, mmap, mmap_anonymous, mprotect, mremap_fixed,
+    munmap,
 };
+
+use crate::lease::{self, Guard};
 
 pub const PAGE: usize = 4096;
 
@@ -34,46 +38,64 @@ impl Window {
     }
 }
 
-/// The addresses at which a file is mapped, and how long it was.
-type Mapped = (Range<usize>, Arc<Path>, usize);
+/// A file that is mapped.
+pub struct Source {
+    pub path: PathBuf,
+    length: usize,
+    /// It stays open because on an overlay file system, a mapping alone does not keep the lease.
+    leased: Option<File>,
+}
 
-static MAPPED: Mutex<Vec<Mapped>> = Mutex::new(Vec::new());
+static MAPPED: Mutex<Vec<(Range<usize>, Arc<Source>)>> = Mutex::new(Vec::new());
 
-/// A mapped file that `is_it` picks. It is for a process that has faulted, which may hold the lock.
-fn find_mapped(is_it: impl Fn(&Range<usize>, &Path, usize) -> bool) -> Option<Arc<Path>> {
-    let all = MAPPED.try_lock_for(Duration::from_secs(1))?;
-    all.iter().find(|(range, path, length)| is_it(range, path, *length)).map(|entry| entry.1.clone())
+/// A mapped file that `is_it` picks. It is for a signal's handler, so it allocates nothing, and its own thread may hold the lock.
+fn find_mapped(is_it: impl Fn(&Range<usize>, &Source) -> bool) -> Option<Arc<Source>> {
+    let pause = || std::thread::sleep(Duration::from_millis(1));
+    let all = (0..1000).find_map(|_| MAPPED.try_lock().ok_or_else(pause).ok())?;
+    all.iter().find(|(range, source)| is_it(range, source)).map(|entry| entry.1.clone())
 }
 
 /// The file of the cache that is mapped at `address`.
-pub fn file_at(address: usize) -> Option<Arc<Path>> {
-    find_mapped(|range, _, _| range.contains(&address))
+pub fn file_at(address: usize) -> Option<Arc<Source>> {
+    find_mapped(|range, _| range.contains(&address))
 }
 
-/// A mapped file of the cache that has become shorter.
-pub fn shortened_file() -> Option<Arc<Path>> {
-    find_mapped(|_, path, length| path.metadata().is_ok_and(|now| now.len() < length as u64))
+/// A mapped file of the cache that is about to be written, or has become shorter.
+pub fn changed_file() -> Option<Arc<Source>> {
+    find_mapped(|_, source| match &source.leased {
+        Some(file) => lease::is_broken(file),
+        None => source.path.metadata().is_ok_and(|now| now.len() < source.length as u64),
+    })
 }
 
 /// A whole file, read-only.
 pub struct Mapping {
     start: usize,
     length: usize,
-    path: Arc<Path>,
+    source: Arc<Source>,
 }
 
 impl Mapping {
-    pub fn new(path: &Path, file: &File, length: usize, window: &Window) -> io::Result<Self> {
-        let at = window.take(length).unwrap_or(0);
+    pub fn new(path: &Path, file: File, length: usize, window: &Window) -> io::Result<Self> {
+        let (at, guard) = (window.take(length).unwrap_or(0) as *mut _, lease::take(&file));
         // SAFETY: the address is only a hint.
-        let start = unsafe { mmap(at as *mut _, length, ProtFlags::READ, MapFlags::PRIVATE, file, 0) }?;
-        let mapping = Self { start: start as usize, length, path: path.into() };
+        let start = unsafe {
+            match guard {
+                Guard::Copied => mmap_anonymous(at, length, ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE),
+                _ => mmap(at, length, ProtFlags::READ, MapFlags::PRIVATE, &file, 0),
+            }
+        }?;
+        // SAFETY: the memory is new, and writable if it is to be a copy.
+        let copy = || file.read_exact_at(unsafe { std::slice::from_raw_parts_mut(start.cast(), length) }, 0);
+        let filled = if guard == Guard::Copied { copy() } else { Ok(()) };
+        let source = Arc::new(Source { path: path.into(), length, leased: (guard == Guard::Leased).then_some(file) });
+        let mapping = Self { start: start as usize, length, source };
         mapping.note(mapping.start..mapping.start + length);
-        Ok(mapping)
+        filled.map(|()| mapping)
     }
 
     fn note(&self, addresses: Range<usize>) {
-        MAPPED.lock().push((addresses, self.path.clone(), self.length));
+        MAPPED.lock().push((addresses, self.source.clone()));
     }
 
     /// Has the system map all pages now, which is cheaper than a fault for each few.
@@ -89,8 +111,8 @@ impl Mapping {
     pub unsafe fn move_part(&self, part: Range<usize>, address: usize) -> io::Result<()> {
         let (from, length) = ((self.start + part.start) as *mut _, part.len());
         // Other mappings may take the old addresses.
-        MAPPED.lock().retain(|entry| entry.0.start != self.start);
         self.note(address..address + length);
+        MAPPED.lock().retain(|entry| entry.0.start != self.start);
         // SAFETY: the caller's promise.
         unsafe {
             let moved = mremap_fixed(from, length, length, MremapFlags::MAYMOVE, address as *mut _)?;

@@ -103,6 +103,7 @@ impl Pack {
     pub fn entries(&self) -> impl Iterator<Item = Result<Entry<'_>, Damaged>> {
         let mut offsets: Vec<_> = (0..self.slots).filter_map(|index| self.slot(index)).map(|slot| slot.1).collect();
         offsets.sort_unstable();
+        offsets.dedup();
         offsets.into_iter().map(|offset| self.entry(offset).ok_or(Damaged))
     }
 }

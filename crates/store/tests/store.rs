@@ -96,6 +96,8 @@ fn damage_to_any_byte_gives_the_right_value_or_a_miss() {
     let sound = fs::read(&path).unwrap();
     let flipped = (0..sound.len()).map(|at| [&sound[..at], &[sound[at] ^ 0x41], &sound[at + 1..]].concat());
     for damaged in flipped.chain((0..sound.len()).map(|length| sound[..length].to_vec())) {
+        // A file that was refused is gone already.
+        let _ = fs::remove_file(&path);
         fs::write(&path, damaged).unwrap();
         fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
         let store = open(&root, "one");

@@ -76,6 +76,12 @@ JNIEXPORT void Java_Main_collect(JNIEnv *jni, jclass main, jobject kept) {
     SAY("collected %d, freed %d, kept %ld, exit without entry %d", collections > 0, freed, tag, T(RawMonitorExit, lock));
 }
 
+JNIEXPORT jint Java_Main_await(JNIEnv *jni, jclass main, jlong millis) {
+    T(RawMonitorEnter, lock);
+    int outcome = T(RawMonitorWait, lock, millis);
+    return outcome + 1000 * T(RawMonitorExit, lock);
+}
+
 static jint on_object(jlong class_tag, jlong size, jlong *tag, jint length, void *count) {
     *tag = 100 + ++*(int *) count;
     return JVMTI_VISIT_OBJECTS;
@@ -127,6 +133,7 @@ class Watched {
 public class Main {
     static native void tag(Object object, long tag);
     static native void collect(Object kept);
+    static native int await(long millis);
     static native void survey(Class<?> type);
     static native void inspect(Thread thread, Object monitor);
 
@@ -147,6 +154,13 @@ public class Main {
             inspect(worker, Watched.INNER);
         }
         worker.join();
+        Thread.currentThread().interrupt();
+        System.out.println("interrupted before a raw wait: " + await(20000) + " " + Thread.interrupted() + ", then " + await(1));
+        Thread waiter = new Thread(() -> System.out.println("interrupted in one: " + await(20000) + " " + Thread.interrupted()));
+        waiter.start();
+        Thread.sleep(100);
+        waiter.interrupt();
+        waiter.join();
     }
 }
 END

@@ -34,14 +34,15 @@ pub(super) struct ClassBytes {
 impl ClassBytes {
     /// A `class file` entry is a digest, the length of the index in eight bytes, the index, and the class file.
     fn decode(entry: &'static [u8]) -> Option<Self> {
+        let (bytes, index, digest) = Self::split(entry)?;
+        Some(Self { bytes: bytes.into(), parsed: Some((index, digest)), file_key: None })
+    }
+
+    fn split(entry: &[u8]) -> Option<(&[u8], &[u32], Digest)> {
         let (digest, rest) = entry.split_first_chunk()?;
         let (words, rest) = rest.split_first_chunk()?;
         let (index, bytes) = rest.split_at_checked(usize::from_le_bytes(*words).checked_mul(size_of::<u32>())?)?;
-        Some(Self {
-            bytes: bytes.into(),
-            parsed: Some((bytemuck::try_cast_slice(index).ok()?, *digest)),
-            file_key: None,
-        })
+        Some((bytes, bytemuck::try_cast_slice(index).ok()?, *digest))
     }
 
     fn encode(class: &Class) -> Vec<u8> {
@@ -95,6 +96,26 @@ impl Summary {
         Some(Self([&head, bytemuck::cast_slice(&slots), manifest.as_bytes()].concat().into()))
     }
 
+    fn decode(entry: Cow<'static, [u8]>) -> Option<Self> {
+        match *entry {
+            [OPAQUE] => Some(Self(entry)),
+            [PLAIN | SIGNED, shift @ ..32, ref rest @ ..] if size_of::<u32>() << shift <= rest.len() => {
+                Some(Self(entry))
+            }
+            _ => None,
+        }
+    }
+
+    fn manifest(&self) -> Manifest<'_> {
+        Manifest(str::from_utf8(self.parts().1).unwrap_or_default())
+    }
+
+    fn may_have(&self, hash: u32) -> bool {
+        let slots = self.parts().0;
+        let run = probe(hash, slots.len()).map(|slot| u32::from_ne_bytes(slots[slot]));
+        run.take_while(|&other| other != 0).any(|other| other == hash)
+    }
+
     fn parts(&self) -> (&[[u8; 4]], &[u8]) {
         let (slots, manifest) = self.0[2..].split_at(size_of::<u32>() << self.0[1]);
         (slots.as_chunks().0, manifest)
@@ -120,8 +141,8 @@ impl Jar {
         let (stamp, summary) = (stamp(&metadata), Summary(Cow::Borrowed(&[OPAQUE])));
         let mut jar = Self { file, stamp, content, summary, directory: OnceLock::new() };
         let entry = content.map(|(store, content)| (store, Key::of("jar", &[content.bytes()])));
-        if let Some(known) = entry.and_then(|(store, key)| store.get(key)) {
-            jar.summary = Summary(known.into());
+        if let Some(known) = entry.and_then(|(store, key)| Summary::decode(store.get(key)?.into())) {
+            jar.summary = known;
         } else {
             log::CACHE.write(format_args!("{shown} is new or has changed"));
             if let Some(summary) = jar.directory().and_then(Summary::of) {
@@ -145,14 +166,12 @@ impl Jar {
     }
 
     pub fn manifest(&self) -> Manifest<'_> {
-        Manifest(str::from_utf8(self.summary.parts().1).unwrap_or_default())
+        self.summary.manifest()
     }
 
     /// False if it has no class with this [`name_hash`].
     pub fn may_have(&self, hash: u32) -> bool {
-        let slots = self.summary.parts().0;
-        let run = probe(hash, slots.len()).map(|slot| u32::from_ne_bytes(slots[slot]));
-        run.take_while(|&other| other != 0).any(|other| other == hash)
+        self.summary.may_have(hash)
     }
 
     /// A `jar class` entry is the key of a `class file`, which every jar with the same bytes shares.
@@ -196,4 +215,13 @@ impl Jar {
             store.put(key, file_key.bytes().to_vec());
         }
     }
+}
+
+/// Whether the bytes make an entry of a jar or of a class. It reads all that a run would, and needs no VM.
+pub fn is_entry(bytes: &[u8]) -> bool {
+    let summary = Summary::decode(bytes.to_vec().into());
+    if let Some(summary) = summary.as_ref().filter(|summary| summary.0[0] != OPAQUE) {
+        std::hint::black_box((summary.may_have(name_hash(bytes)), summary.manifest().of_package("p", "sealed")));
+    }
+    summary.is_some() | ClassBytes::split(bytes).is_some()
 }

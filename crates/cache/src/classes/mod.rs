@@ -18,6 +18,7 @@ pub use delegation::{load_directly, load_for_caller};
 use dewar_runtime::classes::digest::Digest;
 use dewar_runtime::classes::verify::CheckedClasses;
 use dewar_store::Key;
+pub use jar::is_entry;
 
 use crate::store;
 

@@ -2,14 +2,16 @@
 //!
 //! The allocator's own liveness takes one pass and leans on the order of the blocks. This one is the textbook fixed point, and
 //! shares no code with it. Against it: before each node, every live value is in a register or a slot that no other has; and each
-//! stack map, as the runtime will decode it, lists every copy of every live reference and nothing but references. The moves
-//! between places are not checked here, but by running generated programs.
+//! stack map, as the runtime will decode it, lists every copy of every live reference and nothing but references. On each
+//! edge, the instructions that were emitted are followed backwards, from each place in which the successor expects a live value
+//! to one that held it.
 
 use dewar_layout::code_info::{CodeInfo, Location, Site, SiteKind};
 
 use super::Emitter;
-use super::registers::each;
-use crate::ir::{BlockId, Graph, Type, Value};
+use super::edges::{Move, Spot};
+use super::registers::{Places, each};
+use crate::ir::{BlockId, Graph, Op, Type, Value};
 
 /// Sorted.
 type Set = Vec<Value>;
@@ -19,6 +21,8 @@ pub struct LiveValues {
     before: Vec<Set>,
     /// Only for those that can stop.
     after: Vec<Set>,
+    /// The moves that the current node has emitted.
+    moves: Vec<Move>,
 }
 
 fn add(graph: &Graph, set: &mut Set, value: Value) {
@@ -45,7 +49,7 @@ fn add_needs(graph: &Graph, fused: &[bool], set: &mut Set, node: Value) {
 impl LiveValues {
     pub fn new(graph: &Graph, order: &[BlockId], fused: &[bool]) -> Self {
         let none = vec![Set::new(); graph.nodes.len()];
-        let (mut this, mut has_changed) = (Self { before: none.clone(), after: none }, true);
+        let (mut this, mut has_changed) = (Self { before: none.clone(), after: none, moves: Vec::new() }, true);
         while std::mem::take(&mut has_changed) {
             for &block in order.iter().rev() {
                 let mut live = Set::new();
@@ -73,11 +77,47 @@ impl LiveValues {
     }
 }
 
+/// Where the content that `spot` has after these instructions was before them.
+pub fn origin(moves: &[Move], spot: Spot) -> Spot {
+    moves.iter().rfold(spot, |spot, &(to, from)| if to == spot { from } else { spot })
+}
+
 impl Emitter<'_> {
+    fn spots(&self, places: &Places, value: Value) -> impl Iterator<Item = Spot> {
+        let registers = each(places.used).filter(move |&reg| places.value(reg) == value).map(Spot::Reg);
+        registers.chain(places.is_spilled(value).then(|| Spot::Slot(self.slots.existing(value))))
+    }
+
     fn copies(&self, value: Value) -> impl Iterator<Item = Location> {
-        let registers = each(self.places.used).filter(move |&reg| self.places.value(reg) == value);
-        let slot = self.places.is_spilled(value).then(|| Location::Slot(self.slots.existing(value)));
-        registers.map(|reg| Location::Register(reg.0)).chain(slot)
+        self.spots(&self.places, value).filter_map(|spot| match spot {
+            Spot::Reg(reg) => Some(Location::Register(reg.0)),
+            Spot::Slot(slot) => Some(Location::Slot(slot)),
+            Spot::Constant(_) => None,
+        })
+    }
+
+    #[inline]
+    pub(super) fn note_move(&mut self, step: Move) {
+        if let Some(live) = &mut self.checked {
+            live.moves.push(step);
+        }
+    }
+
+    /// The current block leaves for `to`. The places are those before its last node's moves.
+    #[inline]
+    pub(super) fn check_edge(&self, to: BlockId) {
+        let Some(LiveValues { before, moves, .. }) = &self.checked else { return };
+        let (graph, entry) = (self.graph, self.entries[to.index()].as_ref().expect("an edge has reached it"));
+        // Otherwise they are loads of a test's operands, which the places have already.
+        let moves = if graph[graph.last(self.block)].op == Op::Goto { &moves[..] } else { &[] };
+        for &value in &before[graph[to].nodes[0].index()] {
+            let is_phi = graph[to].phis.contains(&value);
+            let source = if is_phi { graph.arg(value, graph.pred_index(to, self.block)) } else { value };
+            let held = |spot| spot == Spot::Constant(source) || self.spots(&self.places, source).any(|it| it == spot);
+            if let Some(spot) = self.spots(entry, value).find(|&spot| !held(origin(moves, spot))) {
+                panic!("{spot:?} lacks v{} from b{} to b{}, after {moves:?}\n{graph}", value.0, self.block.0, to.0);
+            }
+        }
     }
 
     fn require_places(&self, node: Value, live: &[Value]) {
@@ -93,7 +133,8 @@ impl Emitter<'_> {
     }
 
     #[inline]
-    pub(super) fn check_node(&self, node: Value) {
+    pub(super) fn check_node(&mut self, node: Value) {
+        self.checked.iter_mut().for_each(|live| live.moves.clear());
         if let Some(live) = &self.checked {
             self.require_places(node, &live.before[node.index()]);
         }

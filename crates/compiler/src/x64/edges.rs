@@ -145,37 +145,90 @@ impl Emitter<'_> {
     }
 
     /// Makes the moves as if all at once.
-    pub(super) fn shuffle(&mut self, mut moves: Vec<Move>) {
-        moves.retain(|(to, from)| to != from);
-        let needs_scratch = |&(to, from): &Move| {
-            to == Spot::Reg(SCRATCH) || matches!((to, from), (Spot::Slot(_), Spot::Slot(_) | Spot::Constant(_)))
-        };
-        let spare = Spot::Reg(if moves.iter().any(needs_scratch) { FLOAT_SCRATCH } else { SCRATCH });
-        while !moves.is_empty() {
-            match moves.iter().position(|&(to, _)| moves.iter().all(|other| other.1 != to)) {
-                Some(ready) => {
-                    let (to, from) = moves.swap_remove(ready);
-                    self.transfer(to, from);
-                }
-                None => {
-                    let blocked = moves[0].0;
-                    self.transfer(spare, blocked);
-                    moves.iter_mut().filter(|it| it.1 == blocked).for_each(|it| it.1 = spare);
-                }
-            }
-        }
+    pub(super) fn shuffle(&mut self, moves: Vec<Move>) {
+        sequence(moves, &mut |step| self.step(step));
     }
 
     pub(super) fn transfer(&mut self, to: Spot, from: Spot) {
-        match (to, from) {
+        split((to, from), &mut |step| self.step(step));
+    }
+
+    fn step(&mut self, step: Move) {
+        self.note_move(step);
+        match step {
             (Spot::Reg(to), Spot::Reg(from)) => self.asm.mov(true, to, from),
             (Spot::Reg(to), Spot::Slot(from)) => self.asm.mov(true, to, slot_address(from)),
             (Spot::Reg(to), Spot::Constant(from)) => self.materialise(to, from),
             (Spot::Slot(to), Spot::Reg(from)) => self.asm.store(true, slot_address(to), from),
-            _ => {
-                self.transfer(Spot::Reg(SCRATCH), from);
-                self.transfer(to, Spot::Reg(SCRATCH));
+            _ => unreachable!("no instruction makes the move {step:?}"),
+        }
+    }
+}
+
+fn is_direct(step: Move) -> bool {
+    matches!(step, (Spot::Reg(_), _) | (_, Spot::Reg(_)))
+}
+
+/// Gives `emit` the one or two instructions that make a move.
+fn split((to, from): Move, emit: &mut impl FnMut(Move)) {
+    if is_direct((to, from)) {
+        emit((to, from));
+    } else {
+        emit((Spot::Reg(SCRATCH), from));
+        emit((to, Spot::Reg(SCRATCH)));
+    }
+}
+
+/// Gives `emit` instructions that, one after another, have the effect of all the moves at once.
+fn sequence(mut moves: Vec<Move>, emit: &mut impl FnMut(Move)) {
+    moves.retain(|(to, from)| to != from);
+    let needs_scratch = |&step: &Move| step.0 == Spot::Reg(SCRATCH) || !is_direct(step);
+    let spare = Spot::Reg(if moves.iter().any(needs_scratch) { FLOAT_SCRATCH } else { SCRATCH });
+    while !moves.is_empty() {
+        match moves.iter().position(|&(to, _)| moves.iter().all(|other| other.1 != to)) {
+            Some(ready) => split(moves.swap_remove(ready), emit),
+            None => {
+                let blocked = moves[0].0;
+                emit((spare, blocked));
+                moves.iter_mut().filter(|it| it.1 == blocked).for_each(|it| it.1 = spare);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::check::origin;
+    use super::*;
+
+    /// Tries every way to give each of `targets` one of `sources`.
+    fn try_all(targets: &[Spot], sources: &[Spot]) {
+        for number in 0..sources.len().pow(targets.len() as u32) {
+            let source = |place: u32| sources[number / sources.len().pow(place) % sources.len()];
+            let (moves, mut made) = (Vec::from_iter(targets.iter().copied().zip((0..).map(source))), Vec::new());
+            sequence(moves.clone(), &mut |step| made.push(step));
+            assert!(made.iter().all(|&step| is_direct(step)), "{moves:?} became {made:?}");
+            assert!(moves.iter().all(|&(to, from)| origin(&made, to) == from), "{moves:?} became {made:?}");
+        }
+    }
+
+    const SOURCES: [Spot; 7] = [
+        Spot::Reg(Reg(0)),
+        Spot::Reg(Reg(1)),
+        Spot::Reg(Reg(16)),
+        Spot::Slot(1),
+        Spot::Slot(2),
+        Spot::Slot(3),
+        Spot::Constant(Value(1)),
+    ];
+
+    #[test]
+    fn every_small_edge_is_resolved() {
+        try_all(&SOURCES[..6], &SOURCES);
+    }
+
+    #[test]
+    fn every_small_call_is_resolved() {
+        try_all(&[&[Spot::Reg(SCRATCH)], &SOURCES[..3]].concat(), &SOURCES);
     }
 }

@@ -153,6 +153,8 @@ impl Emitter<'_> {
         if is_empty && block != BlockId::ENTRY && !graph[block].is_header {
             let succ = graph[block].succs[0];
             if self.moves_to(block, succ).is_empty() && !self.rotates(block, succ) {
+                self.check_node(graph.last(block));
+                self.check_edge(succ);
                 return self.asm.alias(self.labels[block.index()], self.labels[succ.index()]);
             }
         }
@@ -209,6 +211,7 @@ impl Emitter<'_> {
         let (from, to) = (self.block, self.graph[self.block].succs[0]);
         let moves = self.moves_to(from, to);
         self.shuffle(moves);
+        self.check_edge(to);
         if self.rotates(from, to) {
             self.begin(to);
             self.emit_nodes(to);
@@ -221,6 +224,7 @@ impl Emitter<'_> {
     fn fork(&mut self) {
         for succ in &self.graph[self.block].succs {
             self.entries[succ.index()].get_or_insert_with(|| self.places.clone());
+            self.check_edge(*succ);
         }
     }
 

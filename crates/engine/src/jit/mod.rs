@@ -17,7 +17,8 @@ use dewar_runtime::code::Installed;
 pub(crate) use policy::{count_again, on_calls, on_loops, on_prepare};
 pub use queue::{queue_length, survives_panic};
 pub use report::{Totals, print_totals, start_perf_map, totals};
-pub use stored::account;
+pub use stored::profile::is_profile;
+pub use stored::{account, decode_code};
 
 use crate::machine::address_of;
 

@@ -86,6 +86,8 @@ fn make(store: &Store, key: Key, home: &Home, arguments: &[String]) -> io::Resul
     let mut command = Command::new(program);
     command.arg(MAKE).arg(super::build()).arg(&home.path).args(arguments).stdin(draft.file()?).stderr(Stdio::piped());
     let output = command.output()?;
+    // It holds the file open for writing.
+    drop(command);
     let said = [output.stdout, output.stderr].concat();
     if !said.is_empty() {
         // A boot that prints a warning must run again to print it.

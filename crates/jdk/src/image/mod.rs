@@ -9,7 +9,7 @@
 
 mod choose;
 mod make;
-mod notes;
+pub mod notes;
 mod restore;
 
 pub use choose::{REFUSAL, find};

@@ -28,7 +28,7 @@ impl Notes {
             names: list()?,
             holes: list()?.as_chunks().0.to_vec(),
             calls: list()?.as_chunks().0.to_vec(),
-            threads: list()?,
+            threads: list().filter(|threads| !threads.is_empty())?,
         })
     }
 

@@ -1,10 +1,13 @@
-//! Agents' own monitors. They work on any thread at any time, so they know nothing of the VM but whether a thread is suspended.
+//! Agents' own monitors. They work on any thread at any time, so they know nothing of the VM but whether a thread is suspended
+//! or interrupted.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use dewar_runtime::Thread;
+use dewar_runtime::threads::event::Event;
+use dewar_runtime::threads::java;
+use dewar_runtime::{Cx, Thread, field};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::call::{Out, Text};
@@ -16,7 +19,30 @@ struct State {
     owner: Option<libc::pthread_t>,
     holds: usize,
     /// The threads that wait to be notified.
-    waiting: VecDeque<Arc<Condvar>>,
+    waiting: VecDeque<Arc<Waiter>>,
+}
+
+struct Waiter {
+    /// None if it cannot be interrupted: it is not attached, or the VM is calling it in the midst of its own work.
+    thread: Option<&'static Thread>,
+    spare: Event,
+}
+
+impl Waiter {
+    fn wakeup(&self) -> &Event {
+        self.thread.map_or(&self.spare, |thread| &thread.wakeup)
+    }
+
+    /// This waits while the world is stopped, so the caller must not hold a monitor's state.
+    fn ask(&self, question: fn(&Cx) -> bool) -> bool {
+        self.thread.is_some_and(|thread| thread.enter(|cx| question(cx)))
+    }
+}
+
+/// A virtual thread has a flag of its own, beside its carrier's.
+fn take_interrupt(cx: &Cx) -> bool {
+    let current = cx.load(&cx.thread().header.current_thread).filter(|_| java::take_interrupt(cx));
+    current.inspect(|thread| thread.set(cx, field!("java/lang/Thread", "interrupted": u8), 0)).is_some()
 }
 
 #[derive(Default)]
@@ -94,22 +120,31 @@ extern "C" fn exit(_: Agent, monitor: Id) -> Outcome {
 
 extern "C" fn wait(_: Agent, monitor: Id, millis: i64) -> Outcome {
     let (monitor, mut state) = owned(monitor)?;
-    let (own, holds) = (Arc::new(Condvar::new()), state.holds);
+    let own = Arc::new(Waiter { thread: Thread::current().filter(|thread| thread.is_away()), spare: Event::default() });
+    let deadline = (millis > 0).then(|| Instant::now().checked_add(Duration::from_millis(millis as u64))).flatten();
+    let (holds, mut is_interrupted) = (state.holds, false);
     state.waiting.push_back(own.clone());
     monitor.release(&mut state);
-    match (millis > 0).then(|| Instant::now().checked_add(Duration::from_millis(millis as u64))).flatten() {
-        Some(deadline) => _ = own.wait_until(&mut state, deadline),
-        None => own.wait(&mut state),
+    let place = |state: &State| state.waiting.iter().position(|other| Arc::ptr_eq(other, &own));
+    while !is_interrupted && place(&state).is_some() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
+        MutexGuard::unlocked(&mut state, || {
+            is_interrupted = own.ask(java::is_interrupted);
+            if !is_interrupted {
+                own.wakeup().wait(deadline);
+            }
+        });
     }
-    state.waiting.retain(|other| !Arc::ptr_eq(other, &own));
+    // A thread that was also notified keeps its interrupt for later, so that neither is lost.
+    let is_notified = place(&state).and_then(|place| state.waiting.remove(place)).is_none();
+    let was_interrupted = !is_notified && MutexGuard::unlocked(&mut state, || own.ask(take_interrupt));
     monitor.acquire(&mut state, holds);
-    Ok(())
+    require(!was_interrupted, INTERRUPT)
 }
 
 extern "C" fn notify<const ALL: bool>(_: Agent, monitor: Id) -> Outcome {
     let waiting = &mut owned(monitor)?.1.waiting;
     let count = if ALL { waiting.len() } else { waiting.len().min(1) };
-    waiting.drain(..count).for_each(|thread| _ = thread.notify_one());
+    waiting.drain(..count).for_each(|waiter| waiter.wakeup().grant());
     Ok(())
 }
 

@@ -44,6 +44,8 @@ pub fn install() {
     for signal in FAULTS {
         signals::swap_handler(signal, Some(on_fault as *const () as usize), libc::SA_SIGINFO | libc::SA_NODEFER);
     }
+    // It is the VM's already, and already means trouble with a mapped file.
+    dewar_store::lease_with(libc::SIGBUS);
 }
 
 /// If the fault is compiled code's null check, makes the thread go on as if that code had called its trap.
@@ -85,6 +87,7 @@ unsafe fn is_expected(signal: c_int, info: &libc::siginfo_t, context: *mut c_voi
     let (address, context) = unsafe { (info.si_addr() as usize, &mut *context.cast()) };
     match signal {
         libc::SIGSEGV => resume_after_null(address, context),
+        libc::SIGBUS if dewar_store::is_lease_broken(info) => truncation::stop_for_writer(),
         libc::SIGBUS => info.si_code == libc::BUS_ADRERR && truncation::resume(address, context),
         _ => false,
     }
@@ -145,7 +148,7 @@ pub fn fatal(cause: fmt::Arguments) -> ! {
         // SAFETY: an alarm breaks no invariant.
         Ok(_) => _ = unsafe { libc::alarm(PATIENCE_SECONDS) },
     }
-    truncation::stop_if_cache_is_cut();
+    truncation::stop_if_cache_is_changed();
     let name = try_vm().map(|vm| vm.options.flags.error_file.replace("%p", &std::process::id().to_string()));
     let mut file = name.filter(|name| !name.is_empty()).and_then(|name| File::create(name).ok());
     let mut say = |text: fmt::Arguments| {

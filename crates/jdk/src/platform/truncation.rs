@@ -1,8 +1,9 @@
-//! Touching a part of a mapped file that has been cut off.
+//! Touching a part of a mapped file that has been cut off, and files of the cache that are written while they are in use.
 //!
 //! If the program mapped the file, the access is skipped and the thread throws soon after, as on HotSpot. To throw at the very
 //! instruction, compiled code would have to keep the interpreter's state at each raw access. If the VM did, it cannot go on.
 
+use std::io::IoSlice;
 use std::path::Path;
 
 use dewar_layout::space::{BASE, JDK_CLASSES, PACKS};
@@ -10,24 +11,31 @@ use dewar_runtime::Thread;
 
 use super::x64::{self, Access};
 
-/// The rest of the report, and C's exit handlers, might need the file.
+/// The rest of the report, and C's exit handlers, might need the file. The signal may have interrupted the allocator.
 fn stop(file: &Path) -> ! {
-    let text = format!("Error: {} was cut short while Dewar was using it. Run the program again.\n", file.display());
-    // SAFETY: the first call reads only the text, and the second has no preconditions.
+    let end = b" was changed while Dewar was using it. Run the program again.\n";
+    let parts = [b"Error: ", file.as_os_str().as_encoded_bytes(), end].map(IoSlice::new);
+    // SAFETY: the first call reads only the text, whose slices are laid out as it expects. The second has no preconditions.
     unsafe {
-        libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len());
+        libc::writev(libc::STDERR_FILENO, parts.as_ptr().cast(), parts.len() as i32);
         libc::_exit(1)
     }
 }
 
-/// The rest of the page at which a file now ends reads as zero, so the first sign may be any broken invariant.
-pub fn stop_if_cache_is_cut() {
-    dewar_store::shortened_file().inspect(|file| stop(file));
+/// Without a lease, the first sign may be any broken invariant: the rest of the page at which a file now ends reads as zero.
+pub fn stop_if_cache_is_changed() {
+    dewar_store::changed_file().inspect(|file| stop(&file.path));
+}
+
+/// The writer waits until this process has gone.
+pub fn stop_for_writer() -> ! {
+    stop_if_cache_is_changed();
+    stop(Path::new("a file of the cache"))
 }
 
 /// Deals with a `SIGBUS` at `address`, and tells whether the thread can go on.
 pub fn resume(address: usize, context: &mut libc::ucontext_t) -> bool {
-    dewar_store::file_at(address).inspect(|file| stop(file));
+    dewar_store::file_at(address).inspect(|file| stop(&file.path));
     if JDK_CLASSES.contains(address) {
         stop(&crate::boot::home().modules());
     }

@@ -225,17 +225,26 @@ fn help(cx: &mut Cx, given: &Given) -> Throws<String> {
     Ok(help)
 }
 
-pub fn find(cx: &mut Cx, name: &str) -> Throws<&'static Command> {
+fn lookup(name: &str) -> Result<&'static Command, String> {
     COMMANDS.iter().find(|command| text(command.name) == name).ok_or_else(|| match name.starts_with("JFR.") {
-        true => throw!(cx, IllegalArgumentException, "Dewar has no flight recorder; `dewarctl profile` samples a VM"),
-        false => throw!(cx, IllegalArgumentException, "Unknown diagnostic command"),
+        true => "Dewar has no flight recorder; `dewarctl profile` samples a VM".into(),
+        false => "Unknown diagnostic command".into(),
     })
 }
 
+pub fn find(cx: &mut Cx, name: &str) -> Throws<&'static Command> {
+    lookup(name).map_err(|fault| throw!(cx, IllegalArgumentException, "{fault}"))
+}
+
+/// The command that a line names, and its parameters.
+pub fn understand(line: &str) -> Result<(&'static Command, Given), String> {
+    let words = words(line).ok_or("A quote is not closed")?;
+    let (name, words) = words.split_first().map_or(("help", &[][..]), |(name, words)| (name, words));
+    let command = lookup(name)?;
+    Ok((command, parse(command.parameters, words)?))
+}
+
 pub fn execute(cx: &mut Cx, line: &str) -> Throws<String> {
-    let words = words(line).ok_or_else(|| throw!(cx, IllegalArgumentException, "A quote is not closed"))?;
-    let Some((name, words)) = words.split_first() else { return help(cx, &Given(Vec::new())) };
-    let command = find(cx, name)?;
-    let given = parse(command.parameters, words).map_err(|fault| throw!(cx, IllegalArgumentException, "{fault}"))?;
+    let (command, given) = understand(line).map_err(|fault| throw!(cx, IllegalArgumentException, "{fault}"))?;
     (command.run)(cx, &given)
 }

@@ -97,14 +97,14 @@ pub fn set_record(cx: &Cx, thread: Handle, record: Option<&'static Thread>) {
     thread.set(cx, field!("java/lang/Thread", "eetop": u64), address);
 }
 
-pub(crate) fn is_interrupted(cx: &Cx) -> bool {
+pub fn is_interrupted(cx: &Cx) -> bool {
     fence(Ordering::SeqCst);
     cx.load(&cx.thread().object)
         .is_some_and(|thread| thread.get(cx, field!("java/lang/Thread", "interrupted": u8)) != 0)
 }
 
 /// Clears this thread's interrupt, and returns whether there was one.
-pub(crate) fn take_interrupt(cx: &Cx) -> bool {
+pub fn take_interrupt(cx: &Cx) -> bool {
     let thread = cx.load(&cx.thread().object).filter(|_| is_interrupted(cx));
     thread.inspect(|thread| thread.set(cx, field!("java/lang/Thread", "interrupted": u8), 0)).is_some()
 }

@@ -35,10 +35,15 @@ impl World {
     }
 
     pub fn verify(&mut self, bytes: &[u8]) -> Result<Result<(), Error<String>>, FormatError> {
+        self.with(bytes, |class, world| world.verify_and_replay(class))
+    }
+
+    /// Runs `work` with this as the last class.
+    pub fn with<T>(&mut self, bytes: &[u8], work: impl FnOnce(ClassFile, &mut Self) -> T) -> Result<T, FormatError> {
         let index = parse(bytes, &OPTIONS)?;
         self.classes.push((bytes.to_vec(), index.clone()));
         self.loaded.clear();
-        let outcome = self.verify_and_replay(ClassFile::new(bytes, &index));
+        let outcome = work(ClassFile::new(bytes, &index), self);
         self.classes.pop();
         Ok(outcome)
     }

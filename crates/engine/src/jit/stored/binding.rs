@@ -137,7 +137,23 @@ pub fn encode(oracle: &Oracle, tier: Tier, compilation: &Compilation) -> Vec<u8>
     bytes
 }
 
+fn decode_body(bytes: &[u8]) -> Option<(MachineCode, Option<Audit>)> {
+    let is_well_formed = |code: &MachineCode| {
+        let fits = |end: usize| end <= code.bytes.len();
+        let has_fields = code.relocations.iter().all(|field| fits(field.offset as usize + size_of::<i32>()));
+        fits(code.instructions) && has_fields && code.info.is_well_formed()
+    };
+    borsh::from_slice(bytes).ok().filter(|(code, _)| is_well_formed(code))
+}
+
 impl Plan<'_> {
+    /// The code, unless it is sealed. No step is taken.
+    pub fn code(mut self) -> Option<MachineCode> {
+        let steps = Summary::deserialize(&mut self.0).ok()?.steps;
+        (0..steps).try_for_each(|_| Step::deserialize(&mut self.0).map(drop)).ok()?;
+        Some(decode_body(self.0)?.0)
+    }
+
     pub fn summary(mut self) -> Option<Summary> {
         Summary::deserialize(&mut self.0).ok()
     }
@@ -210,8 +226,8 @@ impl Plan<'_> {
             let mut oracle = Oracle::new(thread, method);
             let facts = self.bind(&mut oracle, summary.steps)?;
             let unsealed = secret(&oracle).and_then(|secret| dewar_store::unseal(&secret, self.0));
-            let body = borsh::from_slice::<(MachineCode, Option<Audit>)>(unsealed.as_deref().unwrap_or(self.0));
-            let (code, audit) = body.ok().filter(|_| claim()).ok_or(Obstacle::NoRoom)?;
+            let body = decode_body(unsealed.as_deref().unwrap_or(self.0));
+            let (code, audit) = body.filter(|_| claim()).ok_or(Obstacle::NoRoom)?;
             // The compiler needs more stack than a thread that is about to overflow has.
             audit
                 .filter(|_| has_stack(thread, 512 << 10))

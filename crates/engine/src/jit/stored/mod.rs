@@ -94,6 +94,11 @@ fn plans(entry: Option<&[u8]>) -> impl Iterator<Item = (Plan<'_>, Summary)> {
     })
 }
 
+/// The versions in an entry of code, as far as they can be read without a VM.
+pub fn decode_code(entry: &[u8]) -> impl Iterator<Item = dewar_compiler::MachineCode> {
+    plans(Some(entry)).filter_map(|(plan, _)| plan.code())
+}
+
 fn own_entry<'a>(store: &'a Store, method: &Method, key: Key) -> Option<&'a [u8]> {
     if serves_many(method) { store.get_own(key) } else { store.get(key) }
 }

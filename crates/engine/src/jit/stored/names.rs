@@ -1,5 +1,7 @@
 //! Naming a class so that another process can find it.
 
+use std::io::{self, Read};
+
 use borsh::{BorshDeserialize, BorshSerialize};
 use dewar_runtime::classes::load::find_loaded;
 use dewar_runtime::classes::loader::LoaderKind;
@@ -21,9 +23,18 @@ pub enum ClassName {
     /// A class of a built-in loader, which is no secret.
     Plain(u8, Vec<u8>),
     /// The class that the VM writes for an `invokedynamic`: the class, the method's place in it, and the instruction.
-    CallSite(Box<ClassName>, u16, u16),
+    CallSite(#[borsh(deserialize_with = "read_user")] Box<ClassName>, u16, u16),
     /// Another hidden class, or a custom loader's, in this many dimensions of arrays.
     Private(Fingerprint, u8),
+}
+
+/// The classes that the VM writes have no call sites. Refusing one keeps a name from nesting until the stack is full.
+fn read_user(reader: &mut dyn Read) -> io::Result<Box<ClassName>> {
+    const CALL_SITE: u8 = 1;
+    match u8::deserialize_reader(&mut &mut *reader)? {
+        CALL_SITE => Err(io::ErrorKind::InvalidData.into()),
+        variant => Box::deserialize_reader(&mut [variant].chain(reader)),
+    }
 }
 
 const BUILT_IN: [LoaderKind; 3] = [LoaderKind::Boot, LoaderKind::Platform, LoaderKind::Application];

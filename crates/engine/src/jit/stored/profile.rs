@@ -43,9 +43,9 @@ struct Tail {
 }
 
 #[derive(Clone, Copy)]
-pub struct Stored {
-    words: &'static [[u8; 4]],
-    tail: &'static [u8],
+pub struct Stored<'a> {
+    words: &'a [[u8; 4]],
+    tail: &'a [u8],
     /// What each count is worth in this run, as a divisor.
     fading: u32,
 }
@@ -54,8 +54,8 @@ fn key(method: &Method) -> Key {
     Key::of_public("profile", &[&fingerprint(method.version()), &method.index().to_le_bytes()])
 }
 
-impl Stored {
-    fn parse(entry: &'static [u8]) -> Option<Self> {
+impl<'a> Stored<'a> {
+    fn parse(entry: &'a [u8]) -> Option<Self> {
         let (count, rest) = entry.split_first_chunk()?;
         let (words, tail) = rest.split_at_checked(u32::from_le_bytes(*count) as usize * 4)?;
         Some(Self { words: words.as_chunks().0, tail, fading: 1 })
@@ -92,6 +92,14 @@ impl Stored {
             Some((names.get(self.word(offset + 8 * row)?.checked_sub(1)? as usize)?, self.count(offset + 8 * row + 4)?))
         })
     }
+}
+
+/// Whether the bytes make a profile that names a class. It reads all that a run would, and needs no VM.
+pub fn is_profile(entry: &[u8]) -> bool {
+    Stored::parse(entry).is_some_and(|stored| {
+        let names = stored.tail().names;
+        (0..stored.words.len() as u32).flat_map(|word| stored.rows(4 * word, &names)).count() > 0
+    })
 }
 
 /// Whether earlier runs have seen enough of the method for it to be optimised.

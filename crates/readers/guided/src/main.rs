@@ -4,10 +4,10 @@
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use dewar_fuzz::readers::{self, Reader};
+use dewar_readers::Reader;
 
 static READER: LazyLock<&Reader> = LazyLock::new(|| {
-    env::var("DEWAR_READER").ok().and_then(|name| readers::find(&name)).expect("DEWAR_READER names a reader")
+    env::var("DEWAR_READER").ok().and_then(|name| dewar_readers::find(&name)).expect("DEWAR_READER names a reader")
 });
 
 fn add_samples() {

@@ -3,7 +3,7 @@
 use dewar_assembler::Mutator;
 
 fn check(name: &str, inputs: u64) {
-    let reader = dewar_fuzz::readers::find(name).unwrap();
+    let reader = dewar_readers::find(name).unwrap();
     let samples = (reader.samples)();
     assert!(samples.iter().all(|sample| (reader.read)(sample)), "a sample is refused");
     let accepts = |&seed: &u64| {
@@ -22,6 +22,17 @@ fn classes() {
 #[test]
 fn cache() {
     check("cache", 1000);
+}
+
+#[test]
+fn entries() {
+    check("entries", 40_000);
+}
+
+#[test]
+fn a_name_cannot_nest_until_the_stack_is_full() {
+    let profile = [&[0, 0, 0, 0, 1, 0, 0, 0][..], &vec![1; 1 << 20]].concat();
+    assert!(!dewar_engine::jit::is_profile(&profile));
 }
 
 #[test]

@@ -1,16 +1,16 @@
 //! No class file makes the parser, the verifier or the analyses panic, and they agree on the code that verifies.
 
-#[path = "../../../verifier/tests/support/mod.rs"]
+#[path = "../../verifier/tests/support/mod.rs"]
 mod world;
 
 use std::cell::RefCell;
+use std::sync::LazyLock;
 
 use dewar_assembler::{Class, words};
 use dewar_classfile::flow::{FrameMaps, SlotKind, null_message, stack_effect};
 use dewar_classfile::{BasicType, ClassFile, ParseOptions, op, parse};
+use dewar_fuzz::bytecode::{self, Shape};
 use world::{OPTIONS, World};
-
-use crate::bytecode::{self, Shape};
 
 fn sample(version: u16) -> Vec<u8> {
     let busy = "
@@ -34,6 +34,26 @@ fn sample(version: u16) -> Vec<u8> {
 
 pub fn samples() -> Vec<Vec<u8>> {
     vec![sample(49), sample(61), bytecode::class(0, Shape::Tangled)]
+}
+
+/// A sample, for which transcripts are made and replayed.
+static CHECKED: LazyLock<Vec<u8>> = LazyLock::new(|| sample(61));
+
+thread_local!(static WORLD: RefCell<World> = RefCell::new(World::new()));
+
+fn with_checked<T>(work: impl FnOnce(ClassFile, &mut World) -> T) -> T {
+    WORLD.with_borrow_mut(|world| world.with(&CHECKED, work)).expect("the sample is sound")
+}
+
+pub fn transcript() -> Vec<u8> {
+    with_checked(|class, world| dewar_verifier::verify_with_transcript(class, world))
+        .ok()
+        .flatten()
+        .expect("it verifies")
+}
+
+pub fn replays(transcript: &[u8]) -> bool {
+    with_checked(|class, world| dewar_verifier::replay(class, world, transcript)) == Ok(true)
 }
 
 fn analyse(class: ClassFile, is_verified: bool) {
@@ -72,7 +92,6 @@ fn describe(class: ClassFile) {
 }
 
 pub fn read(bytes: &[u8]) -> bool {
-    thread_local!(static WORLD: RefCell<World> = RefCell::new(World::new()));
     let verdict = WORLD.with_borrow_mut(|world| world.verify(bytes));
     let is_verified = verdict == Ok(Ok(()));
     if let Ok(index) = parse(bytes, &ParseOptions { trusted: true, ..OPTIONS }) {

@@ -4,6 +4,7 @@
 mod attach;
 mod cache;
 mod classes;
+mod entries;
 mod options;
 
 pub struct Reader {
@@ -14,9 +15,10 @@ pub struct Reader {
     pub read: fn(&[u8]) -> bool,
 }
 
-pub static READERS: [Reader; 4] = [
+pub static READERS: [Reader; 5] = [
     Reader { name: "classes", samples: classes::samples, read: classes::read },
     Reader { name: "cache", samples: cache::samples, read: cache::read },
+    Reader { name: "entries", samples: entries::samples, read: entries::read },
     Reader { name: "options", samples: options::samples, read: options::read },
     Reader { name: "attach", samples: attach::samples, read: attach::read },
 ];

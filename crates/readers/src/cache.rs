@@ -1,13 +1,13 @@
 //! Packs and images. Whatever a damaged one yields must be what was stored.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use dewar_store::image::{self, Image};
-use dewar_store::{Config, Key, Roots, Store, Window, maintenance};
+use dewar_store::{Config, Key, Roots, Store, Window, checksum, maintenance};
 
 const ENTRIES: u8 = 6;
 const NOTES: &[u8] = b"notes";
@@ -38,17 +38,30 @@ static PACK: LazyLock<(Vec<u8>, PathBuf)> = LazyLock::new(|| {
 
 pub fn samples() -> Vec<Vec<u8>> {
     let mut image = Vec::new();
-    image::write(&mut image, &[], NOTES).expect("a vector takes it");
+    image::write(&mut image, &[NOTES], NOTES).expect("a vector takes it");
     vec![PACK.0.clone(), image]
+}
+
+fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(path.with_file_name(""))?;
+    fs::File::options().write(true).create_new(true).mode(0o600).open(path)?.write_all(bytes)
+}
+
+/// Reads the bytes as an image whose checksum has been put right. Its ranges must then lie in the file.
+fn read_resealed(path: &Path, bytes: &[u8]) {
+    let Some((head, rest)) = bytes.split_at_checked(16) else { return };
+    create(path, &[&head[..8], &checksum(rest, 0).to_le_bytes(), rest].concat()).expect("room for the input");
+    for range in Image::open(path).into_iter().flat_map(|image| image.ranges) {
+        assert!((1..bytes.len()).contains(&range.len()), "an image of {} bytes has {range:?}", bytes.len());
+    }
 }
 
 pub fn read(bytes: &[u8]) -> bool {
     let root = tempfile::tempdir().expect("a temporary directory");
     let path = root.path().join(&PACK.1);
-    let file = fs::create_dir_all(path.with_file_name(""))
-        .and_then(|()| fs::File::options().write(true).create_new(true).mode(0o600).open(&path));
-    file.and_then(|mut file| file.write_all(bytes)).expect("room for the input");
-    let is_image = Image::open(&path).inspect(|image| assert!(image.notes == NOTES && image.ranges.is_empty())).is_ok();
+    create(&path, bytes).expect("room for the input");
+    read_resealed(&root.path().join("resealed"), bytes);
+    let is_image = Image::open(&path).inspect(|image| assert!(image.notes == NOTES && image.ranges.len() <= 1)).is_ok();
     let _ = maintenance::check_pack(&path);
     let found = || {
         let store = open(root.path());
