@@ -21,7 +21,7 @@ pub fn units(bytes: &[u8]) -> impl Iterator<Item = u16> + Clone {
     })
 }
 
-pub fn to_utf16(bytes: &[u8]) -> Vec<u16> {
+fn to_utf16(bytes: &[u8]) -> Vec<u16> {
     units(bytes).collect()
 }
 
@@ -40,7 +40,7 @@ pub fn to_dotted(name: &[u8]) -> String {
 
 /// How many bytes encode `unit`.
 #[inline]
-pub const fn unit_length(unit: u16) -> usize {
+const fn unit_length(unit: u16) -> usize {
     match unit {
         1..=0x7F => 1,
         0 | 0x80..=0x7FF => 2,
@@ -49,7 +49,7 @@ pub const fn unit_length(unit: u16) -> usize {
 }
 
 #[inline]
-pub fn push_unit(out: &mut Vec<u8>, unit: u16) {
+fn push_unit(out: &mut Vec<u8>, unit: u16) {
     let tail = |shift: u16| 0x80 | (unit >> shift) as u8 & 0x3F;
     match unit_length(unit) {
         1 => out.push(unit as u8),

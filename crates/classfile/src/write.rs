@@ -24,7 +24,7 @@ impl Table {
         self.count == 0
     }
 
-    pub fn write_to(&self, out: &mut Vec<u8>) {
+    fn write_to(&self, out: &mut Vec<u8>) {
         out.extend(self.count.to_be_bytes());
         out.extend_from_slice(&self.bytes);
     }

@@ -13,7 +13,7 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    pub fn anywhere(size: usize) -> io::Result<Self> {
+    fn anywhere(size: usize) -> io::Result<Self> {
         Self::map(0, size, libc::PROT_READ | libc::PROT_WRITE, 0)
     }
 

@@ -71,21 +71,9 @@ fn run(line: &CommandLine, options: VmOptions, home: Home) -> i32 {
     code
 }
 
-/// Calls a static method of a class of the JDK.
-fn call<'s>(
-    cx: &mut Cx<'s>,
-    class: &'static Class,
-    name: &str,
-    descriptor: &str,
-    arguments: &[Value],
-) -> Throws<Value<'s>> {
-    let method = known::require_method(cx, class, name, descriptor)?;
-    cx.call(method, arguments)
-}
-
 fn help<'s>(cx: &mut Cx<'s>, name: &str, descriptor: &str, arguments: &[Value]) -> Throws<Value<'s>> {
     let helper = class!(cx, HELPER)?;
-    call(cx, helper, name, descriptor, arguments)
+    cx.call_named(helper, name, descriptor, arguments)
 }
 
 fn act(cx: &mut Cx, line: &CommandLine) -> Throws<i32> {
@@ -129,7 +117,7 @@ fn act(cx: &mut Cx, line: &CommandLine) -> Throws<i32> {
 fn print_version(cx: &mut Cx, stream: Stream) -> Throws<()> {
     let class = class!(cx, "java/lang/VersionProps")?;
     let name = if class.declared_method(b"println", b"(Z)V").is_some() { "println" } else { "print" };
-    call(cx, class, name, "(Z)V", args![stream == Stream::Err]).map(drop)
+    cx.call_named(class, name, "(Z)V", args![stream == Stream::Err]).map(drop)
 }
 
 fn print_usage(cx: &mut Cx, stream: Stream) -> Throws<()> {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::sync::atomic::Ordering;
 
 use dewar_classfile::{BasicType, descriptor, mutf8};
-use dewar_runtime::classes::method::NativeSignature;
+use dewar_runtime::classes::method_state::NativeSignature;
 use dewar_runtime::frames::Arguments;
 use dewar_runtime::{Cx, Method, Throws, Value, args, method, strings, throw, vm};
 

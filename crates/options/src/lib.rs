@@ -6,7 +6,9 @@
 #![forbid(unsafe_code)]
 
 mod argfile;
+mod assertions;
 mod flags;
+mod heap;
 mod help;
 mod hotspot;
 mod launcher;
@@ -18,12 +20,13 @@ mod vm;
 use std::fmt;
 
 pub use argfile::split_file;
+pub use assertions::Assertions;
 pub use flags::{FlagInfo, Flags};
 pub use help::{flags_help, reference};
 pub use launcher::{Action, CommandLine, Program, ProgramKind, Stream};
 pub use log::{Decorator, Log, LogTarget};
 pub use value::{MethodFilter, Value};
-pub use vm::{Agent, Assertions, Mode, VmOptions};
+pub use vm::{Agent, Mode, VmOptions};
 
 /// Why a command line is refused, in `java`'s words. The exit code is always 1.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,4 +58,9 @@ pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 /// The [`Environment`] of this process.
 pub fn process_environment(name: &str) -> Option<String> {
     std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+/// A file name or command from an option, in which `%p` stands for the process id.
+pub fn with_pid(text: &str) -> String {
+    text.replace("%p", &std::process::id().to_string())
 }

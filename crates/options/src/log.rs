@@ -52,8 +52,9 @@ pub struct Log {
 }
 
 impl Log {
-    /// Reads what follows `-Xlog:`. Also gives the selections that ask for messages which Dewar does not write.
-    pub(crate) fn parse(text: &str) -> Option<(Self, Vec<&str>)> {
+    /// Applies what follows `-Xlog:` to the log of the output that it names, which may be a new one. Gives the selections that ask
+    /// for messages which Dewar does not write.
+    pub(crate) fn add<'a>(logs: &mut Vec<Self>, text: &'a str) -> Option<Vec<&'a str>> {
         let mut parts = text.splitn(4, ':');
         let mut part = |default| parts.next().filter(|part| !part.is_empty()).unwrap_or(default);
         let (selections, output, decorators) = (part("all"), part("stdout"), part("uptime,level,tags"));
@@ -67,7 +68,18 @@ impl Log {
             decorators.split(',').filter(|&name| name != "none").map(named).collect::<Option<_>>()?;
         decorators.sort();
 
-        let mut log = Self { target, decorators, gc: false, class_load: false, cache: false, cache_code: false };
+        if logs.iter().all(|log| log.target != target) {
+            logs.push(Self {
+                target: target.clone(),
+                decorators: Vec::new(),
+                gc: false,
+                class_load: false,
+                cache: false,
+                cache_code: false,
+            });
+        }
+        let log = logs.iter_mut().find(|log| log.target == target)?;
+        log.decorators = decorators;
         let mut unwritten = Vec::new();
         for selection in selections.split(',') {
             let (tags, level) = selection.split_once('=').unwrap_or((selection, "info"));
@@ -87,6 +99,6 @@ impl Log {
                 _ => {}
             }
         }
-        Some((log, unwritten))
+        Some(unwritten)
     }
 }

@@ -1,20 +1,14 @@
 //! The VM's options: what `JNI_CreateJavaVM` receives, between `JAVA_TOOL_OPTIONS` and `_JAVA_OPTIONS`.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use crate::argfile::split_variable;
 use crate::hotspot::{self, Effect, Lock};
 use crate::value::{FlagType, Misuse, Setting};
-use crate::{Environment, Error, Flags, Log, machine};
+use crate::{Assertions, Environment, Error, Flags, Log, heap, machine};
 
 const KB: usize = 1 << 10;
-const MB: usize = 1 << 20;
 
-/// HotSpot's default maximum heap where memory is small, and the most that it ever chooses by itself for 32-bit
-/// references.
-const SMALL_HEAP: usize = 126 * MB;
-const LARGEST_DEFAULT_HEAP: usize = 30_688 * MB;
 const SMALLEST_STACK_KB: usize = 136;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,39 +17,6 @@ pub enum Mode {
     #[default]
     Mixed,
     Compiled,
-}
-
-/// `-ea` and its kin. The lists are in the order of the command line.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Assertions {
-    pub user: bool,
-    pub system: bool,
-    /// Names have dots.
-    pub classes: Vec<(String, bool)>,
-    /// The unnamed package's name is empty.
-    pub packages: Vec<(String, bool)>,
-}
-
-impl Assertions {
-    /// Whether a class of this name, with dots, has assertions on. `system` is for the boot loader's classes.
-    pub fn enabled(&self, class: &str, system: bool) -> bool {
-        let last = |list: &[(String, bool)], name: &str| list.iter().rfind(|(other, _)| other == name).map(|row| row.1);
-        let mut packages = class.rmatch_indices('.').map(|(end, _)| &class[..end]);
-        last(&self.classes, class)
-            .or_else(|| packages.find_map(|package| last(&self.packages, package)))
-            .or_else(|| last(&self.packages, "").filter(|_| !class.contains('.')))
-            .unwrap_or(if system { self.system } else { self.user })
-    }
-
-    fn add(&mut self, target: Option<&str>, on: bool) {
-        match target.map(|target| target.replace('/', ".")) {
-            None => self.user = on,
-            Some(target) => match target.strip_suffix("...") {
-                Some(package) => self.packages.push((package.to_owned(), on)),
-                None => self.classes.push((target, on)),
-            },
-        }
-    }
 }
 
 /// A native agent. `-javaagent:X` is the library `instrument` with the options `X`.
@@ -151,6 +112,13 @@ const SIZES: [(&str, &[&str], &str); 3] = [
     ("-Xmn", &["NewSize", "MaxNewSize"], "initial young generation size"),
 ];
 
+/// Flags of older JDKs that give a share of memory as a divisor, and the flags that give it as a percentage.
+const FRACTIONS: [(&str, &str); 3] = [
+    ("MaxRAMFraction", "MaxRAMPercentage"),
+    ("MinRAMFraction", "MinRAMPercentage"),
+    ("InitialRAMFraction", "InitialRAMPercentage"),
+];
+
 /// What launchers pass for the VM's information, rather than at the user's wish.
 const LAUNCHER_PROPERTIES: [&str; 3] = ["-Djava.class.path=", "-Dsun.java.command=", "-Dsun.java.launcher"];
 
@@ -182,28 +150,6 @@ impl VmOptions {
 
     pub fn property(&self, name: &str) -> Option<&str> {
         self.properties.iter().find(|(other, _)| other == name).map(|(_, value)| value.as_str())
-    }
-
-    pub fn heap_config(&self) -> dewar_heap::Config {
-        let flags = &self.flags;
-        let positive = |size: usize| (size > 0).then_some(size);
-        dewar_heap::Config {
-            max: flags.max_heap_size,
-            image: 0,
-            initial: flags.initial_heap_size,
-            min_young: positive(flags.new_size),
-            max_young: positive(flags.max_new_size).or_else(|| {
-                flags.is_given("NewRatio").then(|| flags.max_heap_size / flags.new_ratio.saturating_add(1))
-            }),
-            pause_goal: positive(flags.max_gc_pause_millis).map(|millis| Duration::from_millis(millis as u64)),
-            workers: positive(flags.parallel_gc_threads).or(positive(flags.active_processor_count.max(0) as usize)),
-            pretouch: flags.always_pre_touch,
-            max_tenuring: Some(flags.max_tenuring_threshold.min(15) as u32),
-            survivor_ratio: Some(flags.survivor_ratio),
-            pretenure: positive(flags.pretenure_size_threshold),
-            soft_ms_per_mb: flags.soft_ref_lru_policy_ms_per_mb as u64,
-            verify: flags.verify_heap,
-        }
     }
 
     /// What `Runtime.availableProcessors` gives. It reads several files, so keep the answer.
@@ -375,6 +321,10 @@ impl VmOptions {
                  Error: The unlock option must precede '{name}'.\nImproperly specified VM option '{unsigned}'"
             )));
         }
+        if let Some((_, percentage)) = FRACTIONS.iter().find(|(fraction, _)| *fraction == name) {
+            let share = usize::from_setting(setting).map(|divisor| (100.0 / divisor as f64).to_string());
+            return Ok(share.and_then(|share| self.flags.set(percentage, Setting::Assign(&share)).expect("a flag")));
+        }
         match hotspot::effect(name, setting) {
             Effect::Tuning => {}
             Effect::Collector => self.warn(format_args!(
@@ -386,16 +336,13 @@ impl VmOptions {
     }
 
     fn add_log(&mut self, text: &str, option: &str) -> Result<(), Refusal> {
-        let (log, unwritten) =
-            Log::parse(text).ok_or_else(|| Refusal::Invalid(format!("Invalid -Xlog option '{option}'")))?;
+        let unwritten = Log::add(&mut self.logs, text)
+            .ok_or_else(|| Refusal::Invalid(format!("Invalid -Xlog option '{option}'")))?;
         if !unwritten.is_empty() {
-            self.warn(format_args!("nothing is logged for {}: the tags are gc and class+load", unwritten.join(",")));
-        }
-        match self.logs.iter_mut().find(|other| other.target == log.target) {
-            Some(other) => {
-                *other = Log { gc: log.gc || other.gc, class_load: log.class_load || other.class_load, ..log }
-            }
-            None => self.logs.push(log),
+            self.warn(format_args!(
+                "nothing is logged for {}: the tags are gc, class+load, cache and cache+code",
+                unwritten.join(",")
+            ));
         }
         Ok(())
     }
@@ -412,40 +359,7 @@ impl VmOptions {
                 "\nThe Java thread stack size specified is too small. Specify at least {SMALLEST_STACK_KB}k"
             )));
         }
-        if flags.max_heap_size == 0 || flags.initial_ram_percentage > 0.0 {
-            size_heap_by_memory(flags);
-        }
-        if flags.max_heap_size < dewar_heap::MIN_SIZE {
-            return Err(Error::Initialisation("Too small maximum heap".into()));
-        }
-        if flags.initial_heap_size > flags.max_heap_size {
-            return Err(Error::Initialisation(
-                "Initial heap size set to a larger value than the maximum heap size".into(),
-            ));
-        }
-        if flags.max_heap_size > dewar_heap::MAX_SIZE {
-            let limit = dewar_heap::MAX_SIZE >> 30;
-            return Err(Error::Initialisation(format!("Too large maximum heap: the limit is {limit} GB")));
-        }
-        Ok(())
-    }
-}
-
-/// Gives the heap the maximum that HotSpot would, so that no program runs out of memory earlier here.
-fn size_heap_by_memory(flags: &mut Flags) {
-    if flags.max_ram == 0 {
-        flags.max_ram = machine::memory(flags.use_container_support);
-    }
-    let share = |percentage: f64| (flags.max_ram as f64 * percentage / 100.0) as usize;
-    if flags.max_heap_size == 0 {
-        let small = share(flags.min_ram_percentage);
-        let size = if small < SMALL_HEAP { small } else { share(flags.max_ram_percentage).max(SMALL_HEAP) };
-        let is_asked_for = ["MaxRAM", "MaxRAMPercentage"].iter().any(|name| flags.is_given(name));
-        let largest = if is_asked_for { dewar_heap::MAX_SIZE } else { LARGEST_DEFAULT_HEAP };
-        flags.max_heap_size = size.min(largest).max(flags.initial_heap_size).next_multiple_of(2 * MB);
-    }
-    if flags.initial_heap_size == 0 {
-        flags.initial_heap_size = share(flags.initial_ram_percentage).min(flags.max_heap_size);
+        heap::settle(flags)
     }
 }
 
@@ -484,4 +398,5 @@ fn expand_options_files(options: Vec<String>) -> Result<Vec<String>, Error> {
 /// Whether a setting of this HotSpot flag is read as another option.
 pub(crate) fn is_alias(flag: &str) -> bool {
     ALIASES.iter().any(|(alias, _)| alias.strip_prefix("-XX:").is_some_and(|signed| &signed[1..] == flag))
+        || FRACTIONS.iter().any(|(fraction, _)| *fraction == flag)
 }

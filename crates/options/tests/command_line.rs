@@ -122,6 +122,22 @@ fn logs_have_a_target_and_decorators() {
 }
 
 #[test]
+fn options_for_one_output_add_up() {
+    let logs = vm("-Xlog:cache* -Xlog:gc -verbose:class -Xlog:gc=off").logs;
+    assert_eq!(
+        logs.iter().map(|log| [log.cache, log.cache_code, log.class_load, log.gc]).collect::<Vec<_>>(),
+        [[true, true, true, false]]
+    );
+}
+
+#[test]
+fn fractions_of_memory_size_the_heap_where_the_jdk_has_them() {
+    let flags = vm_on(17, "-XX:MaxRAM=8g -XX:MaxRAMFraction=2 -XX:InitialRAMFraction=8", &[]).unwrap().flags;
+    assert_eq!([flags.max_heap_size, flags.initial_heap_size], [4 << 30, 1 << 30]);
+    assert!(vm_on(17, "-XX:MaxRAMFraction=0", &[]).is_err() && vm_on(25, "-XX:MaxRAMFraction=2", &[]).is_err());
+}
+
+#[test]
 fn tuning_is_silent_and_unkept_promises_are_not() {
     assert_eq!(
         vm("-XX:+UseG1GC -XX:CICompilerCount=2 -XX:-UseZGC -XX:-PrintCodeCache -XX:NativeMemoryTracking=off").notes,

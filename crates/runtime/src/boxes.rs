@@ -18,9 +18,8 @@ static BOXES: [KnownClass; 8] = [
     KnownClass::new("java/lang/Long"),
 ];
 
-fn value_offset(class: &'static Class) -> u32 {
-    class.field_named(b"value").expect("a box has a value").offset
-}
+/// A box has one field.
+const VALUE_OFFSET: u32 = dewar_layout::object::HEADER_SIZE;
 
 /// The class that boxes a primitive type other than `void`.
 pub fn box_class(cx: &mut Cx, kind: BasicType) -> Throws<&'static Class> {
@@ -40,7 +39,7 @@ pub fn boxed<'s>(cx: &mut Cx<'s>, kind: BasicType, value: Value<'s>) -> Throws<O
     }
     let class = box_class(cx, kind)?;
     let object = cx.new_object(class)?;
-    object.set_value(cx, value_offset(class), kind, value);
+    object.set_value(cx, VALUE_OFFSET, kind, value);
     Ok(Some(object))
 }
 
@@ -59,9 +58,8 @@ pub fn cached<'s>(cx: &Cx<'s>, class: &'static Class, bits: u64) -> Option<Handl
 
 /// The type and the content of a box; `None` for any other object.
 pub fn unboxed<'s>(cx: &Cx<'s>, object: Handle) -> Option<(BasicType, Value<'s>)> {
-    let class = object.class(cx);
-    let kind = box_kind(class)?;
-    Some((kind, object.get_value(cx, value_offset(class), kind)))
+    let kind = box_kind(object.class(cx))?;
+    Some((kind, object.get_value(cx, VALUE_OFFSET, kind)))
 }
 
 impl Handle<'_> {

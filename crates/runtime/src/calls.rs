@@ -152,6 +152,18 @@ impl<'s> Cx<'s> {
         self.call(selected, arguments)
     }
 
+    /// As [`Self::call`], for a method that `class` declares or inherits. It is looked up each time, unlike one from `method!`.
+    pub fn call_named(
+        &mut self,
+        class: &'static Class,
+        name: &str,
+        descriptor: &str,
+        arguments: &[Value],
+    ) -> Throws<Value<'s>> {
+        let method = known::require_method(self, class, name, descriptor)?;
+        self.call(method, arguments)
+    }
+
     /// `new`, and a call of the constructor with this descriptor.
     pub fn construct(&mut self, class: &'static Class, descriptor: &str, arguments: &[Value]) -> Throws<Handle<'s>> {
         let constructor = known::require_method(self, class, "<init>", descriptor)?;

@@ -6,14 +6,12 @@ use std::path::PathBuf;
 use std::process::{self, Command};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use dewar_options::with_pid;
+
 use crate::{Cx, heap_dump, vm};
 
 fn say(text: fmt::Arguments) {
     let _ = writeln!(io::stdout(), "{text}");
-}
-
-fn with_pid(text: &str) -> String {
-    text.replace("%p", &process::id().to_string())
 }
 
 fn dump(cx: &mut Cx, message: &str) {

@@ -6,9 +6,11 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use dewar_options::{Decorator, Log, LogTarget, VmOptions};
+
+use crate::time::since_epoch;
 
 type Output = (Log, Option<File>);
 
@@ -36,7 +38,7 @@ pub fn open(options: &VmOptions) -> Result<(), String> {
     let open = |log: &Log| {
         let LogTarget::File(name) = &log.target else { return Ok(None) };
         let started = calendar(since_epoch(), false, c"%Y-%m-%d_%H-%M-%S");
-        let name = name.replace("%p", &std::process::id().to_string()).replace("%t", &started);
+        let name = dewar_options::with_pid(name).replace("%t", &started);
         File::create(&name).map(Some).map_err(|error| format!("Error opening log file '{name}': {error}"))
     };
     let outputs = options.logs.iter().map(|log| open(log).map(|file| (log.clone(), file))).collect::<Result<_, _>>()?;
@@ -109,10 +111,6 @@ impl Topic {
         let _ = writeln!(line, "{}{message}", if decorators.is_empty() { "" } else { " " });
         line
     }
-}
-
-fn since_epoch() -> Duration {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }
 
 /// The present time, in a format of `strftime`.

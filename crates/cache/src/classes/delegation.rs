@@ -6,7 +6,7 @@
 //! did in Java, under a lock that is not taken here.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 use dewar_classfile::{is_class_name, op};
 use dewar_runtime::classes::define::{Definition, define};
@@ -167,11 +167,8 @@ fn in_boot_loader(cx: &mut Cx, name: &str) -> Answer {
 
 /// The named module of a built-in loader that has the class's package.
 fn module_for(name: &str) -> Option<&'static Module> {
-    static LOADERS: [OnceLock<&Loader>; 3] = [const { OnceLock::new() }; 3];
-    let kinds = [LoaderKind::Boot, LoaderKind::Platform, LoaderKind::Application];
-    LOADERS.iter().zip(kinds).find_map(|(known, kind)| {
-        let first = || Loader::all().find(|loader| loader.kind == kind).map(|loader| known.get_or_init(|| loader));
-        let package = known.get().or_else(first)?.find_package(Package::name_in(name.as_bytes()))?;
+    LoaderKind::BUILT_IN.into_iter().find_map(|kind| {
+        let package = Loader::built_in(kind)?.find_package(Package::name_in(name.as_bytes()))?;
         Some(package.module()).filter(|module| module.is_named())
     })
 }

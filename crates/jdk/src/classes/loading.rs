@@ -3,12 +3,12 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use dewar_classfile::mutf8;
+use dewar_classfile::{is_class_name, mutf8};
 use dewar_runtime::classes::define::{Definition, Hidden, define};
 use dewar_runtime::classes::{init, link, load};
 use dewar_runtime::linking::access::nest_host;
 use dewar_runtime::linking::security;
-use dewar_runtime::{BasicType, Class, Cx, Handle, Loader, Throws, globals, throw};
+use dewar_runtime::{BasicType, Class, Cx, Handle, Loader, Thrown, Throws, globals, strings, throw};
 
 use super::internal_name;
 
@@ -32,6 +32,23 @@ fn dies_alone(lookup: &Class, options: i32) -> bool {
 unsafe fn bytes_at<'a>(start: *const u8, length: i32) -> &'a [u8] {
     // SAFETY: the caller's promise.
     if length > 0 { unsafe { std::slice::from_raw_parts(start, length as usize) } } else { &[] }
+}
+
+#[cold]
+fn not_found(cx: &mut Cx, name: &[u8]) -> Thrown {
+    throw!(cx, ClassNotFoundException, "{}", mutf8::to_str(name))
+}
+
+/// `Class.forName`, given an internal name.
+fn find_for_caller(cx: &mut Cx, name: &[u8], initialise: bool, loader: &'static Loader) -> Throws<&'static Class> {
+    let class = load::find(cx, loader, name)?.ok_or_else(|| not_found(cx, name))?;
+    if let Some(caller) = security::is_checked(cx, loader).then(|| crate::stack::caller_of_class(cx)).flatten() {
+        security::require_package_access(cx, loader, caller, class)?;
+    }
+    if initialise {
+        init::initialise(cx, class)?;
+    }
+    Ok(class)
 }
 
 natives!(
@@ -101,7 +118,27 @@ natives!(
         name.map_or(Ok(None), |name| load::find(cx, globals().boot_loader(), name.to_bytes()))
     }
 
-    /// `Class.forName`.
+    /// What libjava's function does, without the way there and back.
+    #[native("java/lang/Class", "forName0", "(Ljava/lang/String;ZLjava/lang/ClassLoader;Ljava/lang/Class;)")]
+    fn for_name(
+        cx: &mut Cx,
+        name: Handle,
+        initialise: bool,
+        loader: &'static Loader,
+        _: Option<Handle>,
+    ) -> Throws<&'static Class> {
+        let mut name = strings::to_mutf8(cx, name);
+        if name.contains(&b'/') {
+            return Err(not_found(cx, &name));
+        }
+        name.iter_mut().for_each(|byte| *byte = if *byte == b'.' { b'/' } else { *byte });
+        // A name that ends in a dot reaches the loader.
+        if !is_class_name(name.strip_suffix(b"/").unwrap_or(&name)) {
+            return Err(not_found(cx, &name));
+        }
+        find_for_caller(cx, &name, initialise, loader)
+    }
+
     #[export(JVM_FindClassFromCaller)]
     #[export(JVM_FindClassFromLoader)]
     fn find_by_name(
@@ -110,16 +147,7 @@ natives!(
         initialise: bool,
         loader: &'static Loader,
     ) -> Throws<&'static Class> {
-        let name = name.map(CStr::to_bytes).unwrap_or_default();
-        let class = load::find(cx, loader, name)?;
-        let class = class.ok_or_else(|| throw!(cx, ClassNotFoundException, "{}", mutf8::to_str(name)))?;
-        if let Some(caller) = security::is_checked(cx, loader).then(|| crate::stack::caller_of_class(cx)).flatten() {
-            security::require_package_access(cx, loader, caller, class)?;
-        }
-        if initialise {
-            init::initialise(cx, class)?;
-        }
-        Ok(class)
+        find_for_caller(cx, name.map(CStr::to_bytes).unwrap_or_default(), initialise, loader)
     }
 
     #[native("java/lang/ClassLoader", "findLoadedClass0")]
@@ -136,6 +164,6 @@ natives!(
     fn find_primitive(cx: &mut Cx, name: Option<&CStr>) -> Throws<&'static Class> {
         let name = name.map(CStr::to_bytes).unwrap_or_default();
         let kind = BasicType::PRIMITIVES.into_iter().chain([BasicType::Void]).find(|it| it.name().as_bytes() == name);
-        kind.map(Class::primitive).ok_or_else(|| throw!(cx, ClassNotFoundException, "{}", mutf8::to_str(name)))
+        kind.map(Class::primitive).ok_or_else(|| not_found(cx, name))
     }
 );

@@ -6,7 +6,7 @@ mod modules;
 mod nesting;
 mod queries;
 
-use dewar_runtime::{Class, Cx, Handle, Throws, class, strings};
+use dewar_runtime::{Class, Cx, Handle, Throws, args, class, method, strings};
 pub use queries::{class_name, protection_domain};
 
 /// A `Class[]`.
@@ -27,6 +27,13 @@ pub fn texts<'s>(
 
 pub fn optional_text<'s>(cx: &mut Cx<'s>, text: Option<&[u8]>) -> Throws<Option<Handle<'s>>> {
     text.map(|text| strings::from_mutf8(cx, text)).transpose()
+}
+
+/// Resolves a module of the JDK that the program did not start with.
+pub fn load_module(cx: &mut Cx, name: &str) -> Throws<()> {
+    let load = method!(cx, "jdk/internal/module/Modules", "loadModule", "(Ljava/lang/String;)Ljava/lang/Module;")?;
+    let name = strings::from_str(cx, name)?;
+    cx.call(load, args![name]).map(drop)
 }
 
 /// The internal form of a class's or package's name.

@@ -2,7 +2,7 @@
 
 use dewar_classfile::BasicType;
 use dewar_layout::foreign::{self, CAPTURES_ERRNO, COUNTS_VECTORS, CRITICAL, PLAIN, Place, SHAPE_LIMIT};
-use dewar_runtime::classes::method::{Builtin, NativeSignature};
+use dewar_runtime::classes::method_state::{Builtin, NativeSignature};
 use dewar_runtime::frames::{Arguments, InterpreterFrame};
 use dewar_runtime::{Class, Cx, Handle, Method, Ref, Throws, field};
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use dewar_classfile::BasicType;
 use dewar_layout::foreign::Place;
-use dewar_runtime::classes::method::NativeSignature;
+use dewar_runtime::classes::method_state::NativeSignature;
 use dewar_runtime::linking::dynamic;
 use dewar_runtime::{Cx, Handle, Ref, Root, Thread, Throws, Value, exceptions, field};
 use parking_lot::Mutex;

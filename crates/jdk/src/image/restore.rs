@@ -2,7 +2,7 @@
 
 use dewar_layout::MetaOffset;
 use dewar_runtime::{
-    BasicType, Cx, Handle, Meta, Method, Ref, Throws, Value, args, class, collect, field, globals, known, log, method,
+    BasicType, Cx, Handle, Meta, Method, Ref, Throws, Value, args, class, collect, field, globals, log, method,
     strings, vm,
 };
 
@@ -116,9 +116,9 @@ fn restore_measures(cx: &mut Cx) -> Throws<()> {
         statics.set(cx, field!("jdk/internal/misc/VM", "directMemory": i64), vm().heap.usage().max as i64);
     }
     let descriptors = class!("java/io/FileDescriptor");
-    let is_appending = known::require_method(cx, descriptors, "getAppend", "(I)Z")?;
+
     for (number, name) in (0..).zip(["in", "out", "err"]) {
-        let appends = cx.call(is_appending, args![number])?.int();
+        let appends = cx.call_named(descriptors, "getAppend", "(I)Z", args![number])?.int();
         let descriptor =
             descriptors.field_named(name.as_bytes()).and_then(|field| field.get(cx, descriptors.mirror(cx)).object());
         cx.non_null(descriptor)?.set(cx, field!("java/io/FileDescriptor", "append": u8), appends as u8);

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use dewar_home::{Home, Library};
 use dewar_options::{Agent, VmOptions};
-use dewar_runtime::{Cx, Throws, args, method, strings, vm};
+use dewar_runtime::{Cx, vm};
 use parking_lot::Mutex;
 
 use super::{FEATURE, PHASE, Phase, events};
@@ -65,12 +65,6 @@ pub fn load_all(options: VmOptions, home: &Home) -> Result<VmOptions, String> {
     Ok(STARTING.lock().take().expect("put there above").0)
 }
 
-fn load_module(cx: &mut Cx, name: &str) -> Throws<()> {
-    let load = method!(cx, "jdk/internal/module/Modules", "loadModule", "(Ljava/lang/String;)Ljava/lang/Module;")?;
-    let name = strings::from_str(cx, name)?;
-    cx.call(load, args![name]).map(drop)
-}
-
 /// Loads an agent into the running VM, and gives the result of its `Agent_OnAttach`. The calling thread has a
 /// `java.lang.Thread`.
 pub fn attach(cx: &mut Cx, agent: &Agent) -> Result<i32, String> {
@@ -80,7 +74,7 @@ pub fn attach(cx: &mut Cx, agent: &Agent) -> Result<i32, String> {
         );
     }
     if agent.library == "instrument" {
-        load_module(cx, "java.instrument").map_err(|_| boot::describe_failure(cx))?;
+        crate::classes::load_module(cx, "java.instrument").map_err(|_| boot::describe_failure(cx))?;
     }
     events::natively(cx, || begin(agent, boot::home(), c"Agent_OnAttach"))
 }

@@ -1,6 +1,6 @@
 //! Finding and changing modules. The JDK does the changing.
 
-use dewar_runtime::{Class, Cx, Handle, Loader, Meta, Module, Throws, Value, args, class, known, strings};
+use dewar_runtime::{Class, Cx, Handle, Loader, Meta, Module, Throws, Value, args, class, strings};
 
 use super::call::{Given, Out, Text, in_vm};
 use super::environment::Agent;
@@ -15,8 +15,7 @@ fn module<'s>(cx: &Cx<'s>, given: Given) -> Outcome<Handle<'s>> {
 /// Calls a method of `jdk.internal.module.Modules`, whose first parameter is a module and whose others are `more`.
 fn upcall(cx: &mut Cx, name: &str, more: &str, arguments: &[Value]) -> Throws<()> {
     let modules = class!(cx, "jdk/internal/module/Modules")?;
-    let method = known::require_method(cx, modules, name, &format!("(Ljava/lang/Module;{more})V"))?;
-    cx.call(method, arguments).map(drop)
+    cx.call_named(modules, name, &format!("(Ljava/lang/Module;{more})V"), arguments).map(drop)
 }
 
 /// Lets a module in which a class has been transformed read the unnamed modules, where agents keep their classes.

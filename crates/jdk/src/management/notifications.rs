@@ -7,7 +7,7 @@ use std::sync::Once;
 
 use dewar_heap::{Collections, Outcome, SpaceUsage};
 use dewar_runtime::{
-    Cx, Handle, Root, Thread, Throws, args, class, exceptions, known, method, statistics, strings, throw, vm,
+    Cx, Handle, Root, Thread, Throws, args, class, exceptions, method, statistics, strings, throw, vm,
 };
 use parking_lot::{Condvar, Mutex};
 
@@ -111,9 +111,10 @@ fn announce(cx: &mut Cx, collector: usize, collections: &Collections, cause: &st
     let action = strings::from_str(cx, ["end of minor GC", "end of major GC"][collector])?;
     let (name, cause) = (strings::from_str(cx, MANAGERS[collector].0)?, strings::from_str(cx, cause)?);
     let descriptor = "(JLjava/lang/String;Ljava/lang/String;Ljava/lang/String;Lcom/sun/management/GcInfo;)V";
-    let send = known::require_method(cx, bean.class(cx), "createGCNotification", descriptor)?;
+
     let now = (super::start_time() + last.end).duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
-    cx.call(send, args![bean, now.as_millis() as i64, name, action, cause, info]).map(drop)
+    let arguments = args![bean, now.as_millis() as i64, name, action, cause, info];
+    cx.call_named(bean.class(cx), "createGCNotification", descriptor, arguments).map(drop)
 }
 
 fn deliver(cx: &mut Cx, event: Event) -> Throws<()> {

@@ -169,18 +169,26 @@ fn info<'s>(cx: &mut Cx<'s>, all: &[Snapshot], id: i64, with_monitors: bool) -> 
 }
 
 /// What `read` gives for each of the threads with these ids, of which 0 is the calling one's; -1 if there is none.
-fn measure(cx: &mut Cx, ids: &[i64], read: impl Fn(&Thread) -> Option<i64>) -> Vec<i64> {
+fn measure(cx: &mut Cx, ids: &[i64], read: impl Fn(&mut Cx, &'static Thread) -> Option<i64>) -> Vec<i64> {
     if ids == [0] {
-        return vec![read(cx.thread()).unwrap_or(-1)];
+        return vec![read(cx, cx.thread()).unwrap_or(-1)];
     }
-    cx.stop_the_world(|cx, threads| {
-        let with_id =
-            |id| threads.iter().find(|thread| cx.load(&thread.object).is_some_and(|object| id_of(cx, object) == id));
-        ids.iter().map(|&id| with_id(id).and_then(|thread| read(thread)).unwrap_or(-1)).collect()
+    cx.with_threads(|cx, threads| {
+        let has_id = |cx: &mut Cx, thread: &Thread, id| {
+            let cx = &cx.scope();
+            cx.load(&thread.object).is_some_and(|object| id_of(cx, object) == id)
+        };
+        let of = |&id: &i64| threads.iter().find(|thread| has_id(cx, thread, id)).and_then(|thread| read(cx, thread));
+        ids.iter().map(of).map(|value| value.unwrap_or(-1)).collect()
     })
 }
 
-fn measure_into(cx: &mut Cx, ids: Handle, results: Handle, read: impl Fn(&Thread) -> Option<i64>) -> Throws<()> {
+fn measure_into(
+    cx: &mut Cx,
+    ids: Handle,
+    results: Handle,
+    read: impl Fn(&mut Cx, &'static Thread) -> Option<i64>,
+) -> Throws<()> {
     let ids = ids.elements(cx).to_vec();
     if ids.len() != results.length(cx) {
         return Err(throw!(cx, IllegalArgumentException, "The arrays of thread ids and of results differ in length"));
@@ -199,8 +207,8 @@ pub fn processor_time(thread: &Thread, with_system: bool) -> Option<i64> {
     (unsafe { libc::clock_gettime(clock, &mut time) } == 0).then_some(time.tv_sec * 1_000_000_000 + time.tv_nsec)
 }
 
-fn allocated(thread: &Thread) -> Option<i64> {
-    Some(thread.allocated_bytes() as i64)
+fn allocated(cx: &mut Cx, thread: &'static Thread) -> Option<i64> {
+    Some(cx.with_stopped(&[thread], |_| thread.allocated_bytes()) as i64)
 }
 
 natives!(
@@ -245,12 +253,12 @@ natives!(
 
     #[extern_c(GetThreadCpuTimeWithKind)]
     fn time(cx: &mut Cx, id: i64, with_system: bool) -> Throws<i64> {
-        Ok(measure(cx, &[id], |thread| processor_time(thread, with_system))[0])
+        Ok(measure(cx, &[id], |_, thread| processor_time(thread, with_system))[0])
     }
 
     #[extern_c(GetThreadCpuTimesWithKind)]
     fn times(cx: &mut Cx, ids: Handle, results: Handle, with_system: bool) -> Throws<()> {
-        measure_into(cx, ids, results, |thread| processor_time(thread, with_system))
+        measure_into(cx, ids, results, |_, thread| processor_time(thread, with_system))
     }
 
     #[extern_c(GetOneThreadAllocatedMemory)]

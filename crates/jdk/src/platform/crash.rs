@@ -149,7 +149,7 @@ pub fn fatal(cause: fmt::Arguments) -> ! {
         Ok(_) => _ = unsafe { libc::alarm(PATIENCE_SECONDS) },
     }
     truncation::stop_if_cache_is_changed();
-    let name = try_vm().map(|vm| vm.options.flags.error_file.replace("%p", &std::process::id().to_string()));
+    let name = try_vm().map(|vm| dewar_options::with_pid(&vm.options.flags.error_file));
     let mut file = name.filter(|name| !name.is_empty()).and_then(|name| File::create(name).ok());
     let mut say = |text: fmt::Arguments| {
         let _ = writeln!(io::stderr(), "{text}");

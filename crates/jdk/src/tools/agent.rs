@@ -1,7 +1,7 @@
 //! The JDK's management agent, which serves JMX, and agents that a tool loads.
 
 use dewar_options::Agent;
-use dewar_runtime::{Cx, Throws, Value, args, class, known, method, strings, throw, vm};
+use dewar_runtime::{Cx, Throws, Value, args, class, strings, throw, vm};
 
 const MODULE: &str = "jdk.management.agent";
 
@@ -10,12 +10,9 @@ const PREFIX: &str = "com.sun.management";
 
 /// Calls a static method of the agent, whose module need not have been resolved at the start.
 pub(super) fn call<'s>(cx: &mut Cx<'s>, name: &str, descriptor: &str, arguments: &[Value]) -> Throws<Value<'s>> {
-    let load = method!(cx, "jdk/internal/module/Modules", "loadModule", "(Ljava/lang/String;)Ljava/lang/Module;")?;
-    let module = strings::from_str(cx, MODULE)?;
-    cx.call(load, args![module])?;
+    crate::classes::load_module(cx, MODULE)?;
     let agent = class!(cx, "jdk/internal/agent/Agent")?;
-    let method = known::require_method(cx, agent, name, descriptor)?;
-    cx.call(method, arguments)
+    cx.call_named(agent, name, descriptor, arguments)
 }
 
 pub(super) fn start_if_asked(cx: &mut Cx) -> Throws<()> {

@@ -9,7 +9,7 @@ use dewar_counters::request::{Form, Given, Parameter, parse, text, words};
 use dewar_engine::jit;
 use dewar_heap::Kind;
 use dewar_runtime::code::{space, sweep};
-use dewar_runtime::{Cx, Throws, Value, args, class, collect, known, strings, throw, vm};
+use dewar_runtime::{Cx, Throws, Value, args, class, collect, strings, throw, vm};
 
 use super::{agent, explain, memory, profiler};
 use crate::boot;
@@ -75,7 +75,7 @@ commands! {
         Setting c"-gz" c"Refused: dumps are not compressed.",
         Setting c"-parallel" c"Accepted; one thread writes."
     ] |cx, given| {
-        let (path, compressed) = (given.text("filename").replace("%p", &std::process::id().to_string()), given.get("-gz").is_some());
+        let (path, compressed) = (dewar_options::with_pid(given.text("filename")), given.get("-gz").is_some());
         // If it stays, the dump fails and says so.
         (given.is_on("-overwrite") && !compressed).then(|| std::fs::remove_file(&path));
         memory::dump(cx, &path, !given.is_on("-all"), compressed)
@@ -183,8 +183,7 @@ fn call_for_text(
     descriptor: &str,
     arguments: &[Value],
 ) -> Throws<String> {
-    let method = known::require_method(cx, class, name, descriptor)?;
-    let bytes = cx.call(method, arguments)?.object();
+    let bytes = cx.call_named(class, name, descriptor, arguments)?.object();
     Ok(String::from_utf8_lossy(cx.non_null(bytes)?.elements(cx)).into_owned())
 }
 

@@ -63,9 +63,8 @@ pub fn heap_info() -> String {
 pub fn finalizer_queue(cx: &mut Cx) -> Throws<String> {
     const ENTRY: &str = "java/lang/ref/FinalizerHistogram$Entry";
     let descriptor = "()[Ljava/lang/ref/FinalizerHistogram$Entry;";
-    let count = dewar_runtime::class!(cx, "java/lang/ref/FinalizerHistogram")?;
-    let count = dewar_runtime::known::require_method(cx, count, "getFinalizerHistogram", descriptor)?;
-    let entries = cx.call(count, &[])?.object();
+    let histogram = dewar_runtime::class!(cx, "java/lang/ref/FinalizerHistogram")?;
+    let entries = cx.call_named(histogram, "getFinalizerHistogram", descriptor, &[])?.object();
     let entries = cx.non_null(entries)?;
     if entries.length(cx) == 0 {
         return Ok("No instances waiting for finalization found\n".into());

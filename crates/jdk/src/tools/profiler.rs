@@ -272,7 +272,7 @@ pub(super) fn start_if_asked(cx: &mut Cx) -> Throws<()> {
 }
 
 pub(super) fn write_if_asked(cx: &mut Cx) {
-    let path = vm().options.flags.profile_file.replace("%p", &std::process::id().to_string());
+    let path = dewar_options::with_pid(&vm().options.flags.profile_file);
     if path.is_empty() {
         return;
     }

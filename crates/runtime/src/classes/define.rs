@@ -290,9 +290,10 @@ fn hidden_suffix() -> String {
 
 fn traits_of(class: &Class, definition: &Definition) -> u8 {
     let inherited = class.superclass().is_some_and(|parent| parent.has(traits::FINALIZER));
+    let has_finalizer = layout::declares_finalizer(class.file()).unwrap_or(inherited);
     let is_cloneable = |interface: &Class| interface.name() == b"java/lang/Cloneable";
     [
-        (traits::FINALIZER, layout::declares_finalizer(class.file()).unwrap_or(inherited)),
+        (traits::FINALIZER, has_finalizer && !vm().options.no_finalization),
         (traits::CLONEABLE, class.all_interfaces().any(is_cloneable)),
         (traits::INTERFACE, class.file().is_interface()),
         (traits::HIDDEN, definition.hidden.is_some()),

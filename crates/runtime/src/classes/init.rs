@@ -16,7 +16,7 @@ static LOCK: Mutex<()> = Mutex::new(());
 static FINISHED: Condvar = Condvar::new();
 
 impl Class {
-    pub fn is_being_initialised_by(&self, thread: &Thread) -> bool {
+    fn is_being_initialised_by(&self, thread: &Thread) -> bool {
         self.initialiser.load(Ordering::Relaxed) == std::ptr::from_ref(thread) as usize
     }
 

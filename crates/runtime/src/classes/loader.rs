@@ -24,6 +24,8 @@ pub enum LoaderKind {
 }
 
 impl LoaderKind {
+    pub const BUILT_IN: [Self; 3] = [Self::Boot, Self::Platform, Self::Application];
+
     fn is_mortal(self) -> bool {
         matches!(self, Self::Custom | Self::Annex)
     }
@@ -130,6 +132,13 @@ impl Loader {
     /// Every loader and annex, newest first.
     pub fn all() -> impl Iterator<Item = &'static Loader> {
         successors(globals().loaders.get(), |loader| loader.previous.get())
+    }
+
+    /// The boot, platform or application loader, once there is one.
+    pub fn built_in(kind: LoaderKind) -> Option<&'static Loader> {
+        static KNOWN: [AtomicMeta<Loader>; LoaderKind::BUILT_IN.len()] = [const { AtomicMeta::none() }; _];
+        let known = KNOWN.get(kind as usize)?;
+        known.get().or_else(|| Self::all().find(|loader| loader.kind == kind).map(|loader| known.set_once(loader)))
     }
 
     /// The `java.lang.ClassLoader`; null for the boot loader.

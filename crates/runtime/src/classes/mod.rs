@@ -13,6 +13,7 @@ pub mod link;
 pub mod load;
 pub mod loader;
 pub mod method;
+pub mod method_state;
 pub mod mirror;
 pub mod module;
 pub mod redefine;

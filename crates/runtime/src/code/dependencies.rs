@@ -128,7 +128,7 @@ pub fn invalidate_runners(cx: &mut Cx, methods: &[&'static Method]) {
 }
 
 /// Nothing enters this code again, and its frames deoptimise before they execute another instruction.
-pub fn invalidate(cx: &mut Cx, all: &[&'static Installed]) {
+fn invalidate(cx: &mut Cx, all: &[&'static Installed]) {
     let mut is_news = false;
     for &code in all {
         is_news |= !code.is_invalid.swap(true, Ordering::Relaxed);

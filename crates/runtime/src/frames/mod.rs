@@ -3,15 +3,16 @@
 //! A frame's kind follows from the return address that points into its code. Adapters between the calling conventions,
 //! and the stub through which the runtime calls Java, have frames that hold no reference and are passed over.
 
-use dewar_classfile::flow::{FrameMaps, FrameState, SlotKind};
-use dewar_classfile::{BasicType, descriptor};
-use dewar_layout::code_info::Position;
-use dewar_layout::thread::{Anchor, LockEntry};
-use dewar_layout::x64::{call_frame, interpreter_frame as layout};
-use dewar_layout::{MetaOffset, RefSlot};
+mod interpreted;
 
+use dewar_layout::RefSlot;
+use dewar_layout::code_info::Position;
+use dewar_layout::thread::Anchor;
+use dewar_layout::x64::{call_frame, interpreter_frame as layout};
+
+pub use self::interpreted::{Arguments, InterpreterFrame, argument_slots};
 use crate::code::{CompiledFrame, Installed};
-use crate::{Cx, Handle, Meta, Method, Thread, Value, vm};
+use crate::{Method, Thread, vm};
 
 const SLOT: usize = 8;
 
@@ -43,168 +44,6 @@ impl std::fmt::Display for Activation {
             _ if self.method.runs_natively() => f.write_str("Native Method)"),
             (Some(file), Some(line)) => write!(f, "{}:{line})", text(file)),
             (file, _) => write!(f, "{})", text(file.unwrap_or(b"Unknown Source"))),
-        }
-    }
-}
-
-/// Slots of an interpreter frame, at falling addresses. They are good for as long as the frame is.
-#[derive(Clone, Copy)]
-pub struct Arguments(usize);
-
-impl Arguments {
-    #[inline]
-    pub fn address(self, slot: usize) -> usize {
-        self.0 - slot * SLOT
-    }
-
-    #[inline]
-    pub fn bits(self, slot: usize) -> u64 {
-        word(self.address(slot)) as u64
-    }
-
-    /// # Safety
-    /// The slot holds a reference.
-    #[inline]
-    pub unsafe fn reference(self, slot: usize) -> &'static RefSlot {
-        // SAFETY: the caller's promise; a reference is the low half of its slot.
-        unsafe { &*(self.address(slot) as *const RefSlot) }
-    }
-
-    /// A handle that costs nothing, because the collector visits the slot itself.
-    ///
-    /// # Safety
-    /// The slot holds a reference that is live in the frame, and the frame outlasts the handle.
-    #[inline]
-    pub unsafe fn handle<'s>(self, slot: usize) -> Option<Handle<'s>> {
-        // SAFETY: the caller's promise.
-        unsafe { Handle::of_slot(self.reference(slot)) }
-    }
-}
-
-/// The type and slot of each argument, the receiver included. A `long` or `double` is in the second of its two slots.
-pub fn argument_slots(method: &'static Method) -> impl Iterator<Item = (BasicType, usize)> {
-    let receiver = (!method.is_static()).then_some(BasicType::Reference);
-    receiver.into_iter().chain(descriptor::parameter_types(method.descriptor())).scan(0, |next, kind| {
-        *next += usize::from(kind.slots());
-        Some((kind, *next - 1))
-    })
-}
-
-/// A frame of the interpreter. See [`dewar_layout::x64::interpreter_frame`].
-#[derive(Clone, Copy)]
-pub struct InterpreterFrame {
-    pub fp: usize,
-    /// The lowest address that is this frame's and not its callee's.
-    pub sp: usize,
-}
-
-impl InterpreterFrame {
-    /// The frame from which the interpreter has called the runtime.
-    #[inline]
-    pub fn newest(thread: &Thread) -> Self {
-        Self { fp: thread.header.anchor.fp.get(), sp: thread.header.anchor.sp.get() }
-    }
-
-    #[inline]
-    pub fn method(self) -> &'static Method {
-        let method = MetaOffset(word(at(self.fp, layout::METHOD)) as i32);
-        // SAFETY: every interpreter frame holds its method there.
-        unsafe { Meta::<Method>::from_offset(method).unwrap_unchecked() }.get()
-    }
-
-    /// How many bytes of the lock stack were in use at the call. Set only in methods that use monitors.
-    pub fn lock_depth(self) -> usize {
-        word(at(self.fp, layout::METHOD)) >> 32
-    }
-
-    /// For a frame whose monitors have moved up the lock stack by this many entries.
-    pub(crate) fn shift_lock_depth(self, entries: isize) {
-        if self.method().uses_monitors() {
-            let depth = self.lock_depth().wrapping_add_signed(entries * size_of::<LockEntry>() as isize);
-            // SAFETY: the frame is this thread's, and has the field.
-            unsafe { *(at(self.fp, layout::LOCK_DEPTH) as *mut u32) = depth as u32 };
-        }
-    }
-
-    /// `None` in a frame that holds only arguments.
-    #[inline]
-    pub fn bci(self) -> Option<u32> {
-        let bcp = word(at(self.fp, layout::BCP));
-        (bcp != 0).then(|| (bcp - self.method().code_address()) as u32)
-    }
-
-    #[inline]
-    pub fn locals(self) -> Arguments {
-        Arguments(self.fp + word(at(self.fp, layout::LOCALS)))
-    }
-
-    /// The operand stack, bottom first.
-    pub fn stack(self) -> Arguments {
-        Arguments(at(self.fp, layout::STACK))
-    }
-
-    /// How many slots of the operand stack are in use. The arguments of a call in progress are the callee's.
-    pub fn depth(self) -> usize {
-        (self.stack().0 + SLOT).saturating_sub(self.sp) / SLOT
-    }
-
-    /// The bits of the operand that has `above` slots above it.
-    pub fn operand(self, above: usize) -> u64 {
-        word(self.sp + above * SLOT) as u64
-    }
-
-    /// What each slot holds before the current instruction.
-    pub fn state(self) -> Option<FrameState> {
-        self.state_by(FrameMaps::held_at)
-    }
-
-    fn state_by(self, ask: fn(&FrameMaps, u32, &dyn Fn(usize) -> u32) -> FrameState) -> Option<FrameState> {
-        let method = self.method();
-        let (locals, bci) = (method.code()?.max_locals().into(), self.bci()?);
-        let slot = |i: usize| if i < locals { self.locals().bits(i) } else { self.stack().bits(i - locals) } as u32;
-        Some(ask(method.frame_maps(), bci, &slot))
-    }
-
-    /// Sets the locals that will not be read again to null, and tells whether there were any. The thread is stopped.
-    pub(crate) fn clear_dead_locals(self) -> bool {
-        let Some((held, live)) = self.state().zip(self.state_by(FrameMaps::at)) else { return false };
-        let dead = (0..held.locals.len())
-            .filter(|&slot| (held.locals[slot], live.locals[slot]) == (SlotKind::Ref, SlotKind::Dead));
-        // SAFETY: the frame's map calls the slot a reference.
-        let slots = dead.map(|slot| unsafe { self.locals().reference(slot) });
-        slots.filter(|slot| !slot.get().is_null()).inspect(|slot| slot.set(dewar_layout::Ref::NULL)).count() != 0
-    }
-
-    /// The value in a slot of this frame, whose kind [`Self::state`] gave. A dead slot has none.
-    pub fn value<'s>(cx: &Cx<'s>, slots: Arguments, slot: usize, kind: SlotKind) -> Value<'s> {
-        let kind = match kind {
-            SlotKind::Dead => BasicType::Void,
-            SlotKind::Int | SlotKind::ReturnAddress => BasicType::Int,
-            SlotKind::Float => BasicType::Float,
-            SlotKind::Long => BasicType::Long,
-            SlotKind::Double => BasicType::Double,
-            SlotKind::Ref => BasicType::Reference,
-        };
-        // SAFETY: the collector keeps every slot that the state calls a reference up to date.
-        unsafe { Value::from_bits(cx, kind, slots.bits(slot)) }
-    }
-
-    /// The object in a local.
-    pub fn reference_local<'s>(self, cx: &Cx<'s>, slot: usize) -> Option<Handle<'s>> {
-        let kind = self.state()?.locals.get(slot).copied().filter(|&kind| kind == SlotKind::Ref)?;
-        Self::value(cx, self.locals(), slot, kind).object()
-    }
-
-    fn visit_roots(self, visit: &mut dyn FnMut(&RefSlot)) {
-        // SAFETY: each slot given below is a reference, by the method's descriptor or its frame map.
-        let mut visit = |slots: Arguments, slot| visit(unsafe { slots.reference(slot) });
-        let Some(state) = self.state() else {
-            let references = argument_slots(self.method()).filter(|&(kind, _)| kind == BasicType::Reference);
-            return references.for_each(|(_, slot)| visit(self.locals(), slot));
-        };
-        let stack = &state.stack[..self.depth().min(state.stack.len())];
-        for (slots, kinds) in [(self.locals(), &state.locals[..]), (self.stack(), stack)] {
-            (0..kinds.len()).filter(|&slot| kinds[slot] == SlotKind::Ref).for_each(|slot| visit(slots, slot));
         }
     }
 }
@@ -298,7 +137,7 @@ impl Frames {
     }
 
     fn interpreted(&mut self, frame: InterpreterFrame) -> Option<Frame> {
-        self.cursor = Cursor::caller_of(frame.fp, frame.locals().0 + SLOT);
+        self.cursor = Cursor::caller_of(frame.fp, frame.locals().address(0) + SLOT);
         Some(Frame::Interpreted(frame))
     }
 }

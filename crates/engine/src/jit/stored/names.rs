@@ -37,8 +37,6 @@ fn read_user(reader: &mut dyn Read) -> io::Result<Box<ClassName>> {
     }
 }
 
-const BUILT_IN: [LoaderKind; 3] = [LoaderKind::Boot, LoaderKind::Platform, LoaderKind::Application];
-
 fn is_private(class: &Class) -> bool {
     class.is_hidden() || class.is_secret() || class.loader().kind == LoaderKind::Custom
 }
@@ -78,7 +76,11 @@ impl ClassName {
         if let Some((method, bci)) = class.call_site() {
             return Self::CallSite(Box::new(Self::of(method.class())), method.declared().index(), bci as u16);
         }
-        match BUILT_IN.iter().position(|&kind| kind == class.loader().kind).filter(|_| !is_private(class.innermost())) {
+        match LoaderKind::BUILT_IN
+            .iter()
+            .position(|&kind| kind == class.loader().kind)
+            .filter(|_| !is_private(class.innermost()))
+        {
             Some(loader) => Self::Plain(loader as u8, class.name().to_vec()),
             None => Self::Private(
                 fingerprint(class.innermost()),
@@ -89,11 +91,8 @@ impl ClassName {
 
     /// The loader that defines a plain class, and its name.
     pub fn in_loader(&self) -> Option<(&'static Loader, &[u8])> {
-        static LOADERS: [std::sync::OnceLock<&'static Loader>; 3] = [const { std::sync::OnceLock::new() }; _];
         let Self::Plain(number, name) = self else { return None };
-        let (known, kind) = (LOADERS.get(usize::from(*number))?, BUILT_IN[usize::from(*number)]);
-        let loader = known.get().copied().or_else(|| Loader::all().find(|loader| loader.kind == kind))?;
-        Some((known.get_or_init(|| loader), name))
+        Some((Loader::built_in(*LoaderKind::BUILT_IN.get(usize::from(*number))?)?, name))
     }
 
     /// The class, if it is loaded.
