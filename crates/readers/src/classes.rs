@@ -46,10 +46,7 @@ fn with_checked<T>(work: impl FnOnce(ClassFile, &mut World) -> T) -> T {
 }
 
 pub fn transcript() -> Vec<u8> {
-    with_checked(|class, world| dewar_verifier::verify_with_transcript(class, world))
-        .ok()
-        .flatten()
-        .expect("it verifies")
+    with_checked(dewar_verifier::verify_with_transcript).ok().flatten().expect("it verifies")
 }
 
 pub fn replays(transcript: &[u8]) -> bool {
