@@ -6,6 +6,7 @@ pub mod debug;
 mod downcall;
 pub mod interpreter;
 pub mod jit;
+pub mod jni;
 mod machine;
 
 pub use machine::stubs;

@@ -10,8 +10,9 @@ use dewar_layout::method::{EntryKind, MethodHeader};
 use dewar_layout::object::{self, array_base, mark};
 use dewar_layout::thread::{FOLLOWED_DISPATCH, ThreadHeader};
 use dewar_layout::x64::{SavedRegisters, call_frame, interpreter_frame as frame};
-use dewar_layout::{MetaOffset, foreign, space};
+use dewar_layout::{MetaOffset, foreign, jni, space};
 use dewar_runtime::linking::sites::Linkage;
+use dewar_runtime::threads::handles::HandleStack;
 use dewar_runtime::{Class, Field, FillFrames, GLOBALS, Globals, Method, Stubs, Thread};
 
 use crate::downcall;
@@ -120,8 +121,22 @@ std::arch::global_asm!(
     profile_others = const offset_of!(TypeProfile, others),
     profile_nulls = const offset_of!(TypeProfile, nulls),
 
-    thread_state = const Thread::STATE_OFFSET,
-    thread_away = const dewar_runtime::threads::safepoint::AWAY,
+    thread_away = const Thread::AWAY_OFFSET,
+    thread_requests = const Thread::REQUESTS_OFFSET,
+    thread_handles = const offset_of!(Thread, handles) + HandleStack::TOP_OFFSET,
+    thread_first_local = const offset_of!(Thread, jni_first_local),
+    thread_jni = const offset_of!(Thread, jni_functions),
+    jni_locals = const jni::LOCALS,
+    jni_words = const jni::WORDS,
+    plan_function = const offset_of!(jni::Plan, function),
+    plan_mirror = const offset_of!(jni::Plan, mirror),
+    plan_this = const offset_of!(jni::Plan, this),
+    plan_general = const offset_of!(jni::Plan, general),
+    plan_vector = const offset_of!(jni::Plan, vector),
+    plan_references = const offset_of!(jni::Plan, references),
+    plan_is_long = const offset_of!(jni::Plan, is_long),
+    plan_result = const offset_of!(jni::Plan, result),
+    finish_native = sym crate::jni::finish,
     downcall_critical = const foreign::CRITICAL,
     downcall_captures = const foreign::CAPTURES_ERRNO,
     downcall_floating = const foreign::FLOATING_RESULT,

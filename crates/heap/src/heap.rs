@@ -234,6 +234,7 @@ impl Heap {
     }
 
     /// Whether an object is in the young generation.
+    #[inline]
     pub fn is_young(&self, object: Ref) -> bool {
         object.address() >= self.young_start
     }

@@ -27,6 +27,8 @@ pub fn call(cx: &mut Cx, method: &'static Method, arguments: Arguments) -> Throw
     }
     if image::is_making() {
         image::note_native_call(method, arguments);
+    } else {
+        dewar_engine::jni::hasten(cx, method);
     }
     call_jni(cx, method, function, NativeSignature::of(method), arguments)
 }

@@ -251,6 +251,7 @@ impl CodeInfo {
         std::iter::successors(Some(innermost), |at| (at.scope != 0).then(|| self.scopes[usize::from(at.scope)].caller))
     }
 
+    #[inline]
     fn read_references(&self, site: &Site, mut visit: impl FnMut(Location)) -> Reader<'_> {
         let mut reader = Reader(self.data[site.data as usize..].iter());
         let mut registers = reader.number();

@@ -7,6 +7,7 @@
 pub mod class;
 pub mod code_info;
 pub mod foreign;
+pub mod jni;
 pub mod linkage;
 pub mod method;
 pub mod object;

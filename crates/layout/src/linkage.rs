@@ -94,6 +94,9 @@ pub enum Leaf {
     HashBytes,
     NanoTime,
     TimeMillis,
+    /// C's `malloc` and `free`.
+    Allocate,
+    Free,
     // These take the arguments of the JDK's method that they replace. They answer 0, having done nothing, or else 1.
     Sha1,
     Sha256,

@@ -38,9 +38,9 @@ pub const BY_LOOKUP: i32 = 1;
 #[derive(Debug)]
 #[repr(C)]
 pub struct MethodHeader {
-    /// What compiled code calls: this method's compiled code, or else [`INTERPRETER_ENTRY`].
+    /// What compiled code calls: this method's compiled code, the stub for JNI, or else [`INTERPRETER_ENTRY`].
     pub entry: AtomicUsize,
-    /// The interpreter's rewritable copy of the bytecode (a `MetaOffset`).
+    /// The interpreter's rewritable copy of the bytecode (a `MetaOffset`), or a native method's [`crate::jni::Plan`].
     pub code: AtomicI32,
     /// The class's resolved constants: one `i32` for each constant-pool index.
     pub pool: MetaOffset,

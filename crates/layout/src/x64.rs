@@ -67,7 +67,7 @@ pub mod interpreter_frame {
     /// The address of the current instruction in the method's `code`; 0 in a frame that holds only arguments (a native
     /// method, or a call that failed before it began).
     pub const BCP: i32 = -16;
-    /// The address of the method's `pool`.
+    /// The address of the method's `pool`. A frame that holds only arguments has a reference here: see [`crate::jni`].
     pub const POOL: i32 = -24;
     /// The address of local 0 minus the frame pointer.
     pub const LOCALS: i32 = -32;

@@ -1,5 +1,7 @@
 //! Calls from the runtime into Java.
 
+use std::mem::MaybeUninit;
+
 use dewar_classfile::BasicType;
 use dewar_layout::Ref;
 
@@ -103,6 +105,23 @@ impl<'s> Value<'s> {
 /// The most slots that a method's arguments take (JVMS 4.3.3), with one for an appendix.
 const MAX_SLOTS: usize = 256;
 
+/// The arguments of a call, as the callee's first locals.
+pub struct Slots<'a> {
+    words: &'a mut [MaybeUninit<u64>; MAX_SLOTS],
+    count: usize,
+}
+
+impl Slots<'_> {
+    /// `is_wide` is for a `long` or `double`.
+    #[inline]
+    pub fn push(&mut self, bits: u64, is_wide: bool) {
+        self.words[self.count].write(bits);
+        self.count += usize::from(is_wide);
+        self.words[self.count].write(bits);
+        self.count += 1;
+    }
+}
+
 impl<'s> Cx<'s> {
     /// Calls exactly this method, after initialising its class if it is static. The receiver, which is not null, is the
     /// first argument. The arguments must be of the types that the method declares.
@@ -114,27 +133,33 @@ impl<'s> Cx<'s> {
     }
 
     pub(crate) fn call_initialised(&mut self, method: &'static Method, arguments: &[Value]) -> Throws<Value<'s>> {
+        let fill = |cx: &Cx, slots: &mut Slots| {
+            arguments.iter().for_each(|it| slots.push(it.bits(cx), matches!(it, Value::Long(_) | Value::Double(_))));
+        };
+        // SAFETY: the slots hold the method's arguments, and it has just returned the bits.
+        unsafe { self.call_with(method, fill).map(|bits| Value::from_bits(self, method.return_type(), bits)) }
+    }
+
+    /// Calls a method whose class needs no initialising, and gives the bits of its result.
+    ///
+    /// # Safety
+    /// `fill` pushes arguments of the types that the method declares.
+    #[inline]
+    pub unsafe fn call_with(&mut self, method: &'static Method, fill: impl FnOnce(&Cx, &mut Slots)) -> Throws<u64> {
         self.check_stack()?;
-        let mut slots = [std::mem::MaybeUninit::<u64>::uninit(); MAX_SLOTS];
-        let mut count = 0;
-        for argument in arguments {
-            for _ in 0..if matches!(argument, Value::Long(_) | Value::Double(_)) { 2 } else { 1 } {
-                slots[count].write(argument.bits(self));
-                count += 1;
-            }
-        }
-        assert!(count == usize::from(method.header.argument_slots), "wrong arguments for {method}");
+        let mut slots = Slots { words: &mut [const { MaybeUninit::uninit() }; _], count: 0 };
+        fill(self, &mut slots);
+        assert!(slots.count == usize::from(method.header.argument_slots), "wrong arguments for {method}");
         // JNI lets native code call Java with an exception pending, which generated code would take for a new one.
-        let earlier = self.take_exception();
+        let earlier = self.has_exception().then(|| self.take_exception()).flatten();
+        let (method, words) = (Meta::of(method).offset(), slots.words.as_ptr().cast());
         // SAFETY: the thread is running, and the slots hold the method's arguments.
-        let bits =
-            unsafe { (vm().hooks.stubs.call)(self.thread(), Meta::of(method).offset(), slots.as_ptr().cast(), count) };
+        let bits = unsafe { (vm().hooks.stubs.call)(self.thread(), method, words, slots.count) };
         self.check()?;
         if let Some(earlier) = earlier {
             self.throw(earlier);
         }
-        // SAFETY: the method has just returned these bits.
-        Ok(unsafe { Value::from_bits(self, method.return_type(), bits) })
+        Ok(bits)
     }
 
     /// Throws a `StackOverflowError` if runtime code has recursed as far as Java code may.

@@ -66,6 +66,14 @@ pub fn load_reference_classes(cx: &mut Cx) -> Throws<()> {
     Ok(())
 }
 
+static COLLECTIONS: AtomicU64 = AtomicU64::new(0);
+
+/// How many collections there have been. While it stays the same, no object moves and no weak root is cleared.
+#[inline]
+pub(crate) fn count(_: &Cx) -> u64 {
+    COLLECTIONS.load(Ordering::Relaxed)
+}
+
 /// Collects, after waiting for its turn to unload classes if it is to be a full collection.
 fn run(cx: &mut Cx, request: Request, cause: &str) -> Outcome {
     let turn = if request.kind == Kind::Full { unload::await_turn_if_needed(cx) } else { None };
@@ -81,21 +89,24 @@ fn run_then<'s, T>(
     cause: &str,
     work: impl FnOnce(&mut Cx<'s>) -> T,
 ) -> (Outcome, T) {
-    static NUMBER: AtomicU64 = AtomicU64::new(0);
     let vm = vm();
     let start = Instant::now();
     let now_ms = (start - vm.started).as_millis() as i64;
-    let (outcome, result) = cx.with_stopped(threads, |cx| {
+    let (outcome, number, result) = cx.with_stopped(threads, |cx| {
         threads.iter().for_each(|thread| thread.retire_buffers());
         let roots = &mut VmRoots { threads, doubtful: Doubtful::default(), has_turn };
         agents::post(cx, kind::COLLECTING, Event::Collecting);
+        let pinned = Vec::from_iter(threads.iter().flat_map(|thread| thread.buffers.pinned.borrow().clone()));
+        pinned.iter().for_each(|&object| _ = vm.heap.pin(object));
         // SAFETY: the world is stopped, the buffers are retired, and `VmRoots` has every reference outside the heap.
         let outcome = unsafe { vm.heap.collect(Request { now_ms, ..request }, roots) };
+        pinned.into_iter().for_each(|object| vm.heap.unpin(object));
+        let number = COLLECTIONS.fetch_add(1, Ordering::Relaxed);
         publish(&cx.scope(), &outcome, now_ms);
         agents::post(cx, kind::COLLECTED | kind::OBJECT_FREE, Event::Collected);
-        (outcome, work(cx))
+        (outcome, number, work(cx))
     });
-    let (number, pause) = (NUMBER.fetch_add(1, Ordering::Relaxed), if outcome.full { "Full" } else { "Young" });
+    let pause = if outcome.full { "Full" } else { "Young" };
     let [before, after, capacity] = [outcome.before, outcome.after, outcome.capacity].map(|bytes| bytes >> 20);
     crate::statistics::collected(&outcome, cause, start.elapsed());
     let millis = start.elapsed().as_secs_f64() * 1e3;

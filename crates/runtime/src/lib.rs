@@ -30,7 +30,7 @@ pub mod threads;
 pub mod time;
 mod vm;
 
-pub use calls::Value;
+pub use calls::{Slots, Value};
 pub use classes::class::Class;
 pub use classes::field::Field;
 pub use classes::loader::Loader;

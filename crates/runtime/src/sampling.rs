@@ -210,6 +210,8 @@ impl Interrupted {
         if thread.is_away() {
             return attempt(anchored);
         }
+        // It may only be trying to resume, in a world that has stopped.
+        (!thread.is_asked_to_stop()).then_some(())?;
         let nearby = (0..Self::REACH).map(|index| sp + index * WORD);
         let running =
             |code: &'static Installed, pc: usize, slot| Step::Running { code, pc: (pc - code.start) as u32, slot };

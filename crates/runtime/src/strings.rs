@@ -1,5 +1,7 @@
 //! `java.lang.String`: making, reading and interning.
 
+use std::borrow::Cow;
+
 use dewar_classfile::{BasicType, mutf8};
 use dewar_layout::Ref;
 
@@ -75,11 +77,15 @@ pub fn from_str<'s>(cx: &mut Cx<'s>, text: &str) -> Throws<Handle<'s>> {
     from_mutf8(cx, &mutf8::from_str(text))
 }
 
-pub fn to_mutf8(cx: &Cx, string: Handle) -> Vec<u8> {
+pub fn as_mutf8<'a>(cx: &'a Cx, string: Handle) -> Cow<'a, [u8]> {
     match chars(cx, string) {
-        Chars::Latin1(bytes) if bytes.iter().all(|&byte| byte as i8 > 0) => bytes.to_vec(),
-        chars => mutf8::from_utf16(chars.units()),
+        Chars::Latin1(bytes) if bytes.iter().all(|&byte| byte as i8 > 0) => bytes.into(),
+        chars => mutf8::from_utf16(chars.units()).into(),
     }
+}
+
+pub fn to_mutf8(cx: &Cx, string: Handle) -> Vec<u8> {
+    as_mutf8(cx, string).into_owned()
 }
 
 /// For messages: an unpaired surrogate becomes U+FFFD.

@@ -1,10 +1,11 @@
 //! `jdk.internal.misc.Unsafe`, on which var handles, atomics and buffers are built.
 
 use dewar_classfile::BasicType;
+use dewar_layout::linkage::Leaf;
 
 use super::objects::{effect, mirrored};
 use super::{Intrinsic, Site};
-use crate::ir::{Access, Kind, Mode, Op, Place, Stamp, Test, Value};
+use crate::ir::{Access, Kind, Mode, Op, Place, Stamp, Test, Type, Value};
 use crate::parse::Parser;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +44,10 @@ pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
         return None;
     }
     Some(match name {
+        b"allocateMemory0" => {
+            |p, site| Some(p.b.append(Op::CallLeaf(Leaf::Allocate), Type::Long, &site.args[1..], None))
+        }
+        b"freeMemory0" => |p, site| effect(p, Op::CallLeaf(Leaf::Free), &site.args[1..]),
         b"fullFence" => |p, _| effect(p, Op::Fence(true), &[]),
         b"loadFence" | b"storeFence" | b"storeStoreFence" => |p, _| effect(p, Op::Fence(false), &[]),
         b"allocateInstance" => |p, site| {

@@ -4,7 +4,7 @@ use super::calls::{LEAVE_ANY, LINK, enter};
 use super::{LOAD_TABLE, label, routine};
 
 /// `ARGUMENT_REGISTERS`.
-const ARGUMENTS: [&str; 8] = ["rsi", "rdx", "rcx", "r8", "r9", "rdi", "r10", "r11"];
+pub const ARGUMENTS: [&str; 8] = ["rsi", "rdx", "rcx", "r8", "r9", "rdi", "r10", "r11"];
 
 /// Makes a `call_frame`, for the thread in `rdi`.
 pub const CALL_FRAME: &str = "

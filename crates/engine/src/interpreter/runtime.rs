@@ -17,7 +17,7 @@ use crate::jit;
 
 /// Runs `work` for the frame that has called the runtime. If it throws, the interpreter ignores the result.
 #[inline]
-pub(super) fn in_runtime(thread: &'static Thread, work: impl FnOnce(&mut Cx, InterpreterFrame) -> Throws<u64>) -> u64 {
+pub(crate) fn in_runtime(thread: &'static Thread, work: impl FnOnce(&mut Cx, InterpreterFrame) -> Throws<u64>) -> u64 {
     // SAFETY: only the interpreter calls these functions, on a running thread, whose other contexts are in calls to Java.
     work(&mut unsafe { Cx::new(thread) }, InterpreterFrame::newest(thread)).unwrap_or(0)
 }
@@ -91,6 +91,19 @@ fn receiver<'s>(frame: InterpreterFrame) -> Option<Handle<'s>> {
 
 /// Runs a native method, or reports an abstract one.
 pub(crate) extern "C" fn call_native(thread: &'static Thread) -> u64 {
+    let frame = InterpreterFrame::newest(thread);
+    let method = frame.method();
+    let is_plain = !method.is(access::SYNCHRONIZED) && frame.sp >= thread.header.stack_limit.load(Ordering::Relaxed);
+    match method.state().builtin.get() {
+        Some(Some(builtin)) if is_plain => {
+            in_runtime(thread, |cx, _| events::around_native(cx, method, |cx| builtin(cx, frame.locals())))
+        }
+        _ => call_any_native(thread),
+    }
+}
+
+#[inline(never)]
+fn call_any_native(thread: &'static Thread) -> u64 {
     in_runtime(thread, |cx, frame| {
         let (method, bound) = (frame.method(), vm().hooks.call_native);
         let call =

@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use dewar_classfile::BasicType;
 use dewar_layout::foreign::Place;
+use dewar_runtime::classes::init;
 use dewar_runtime::classes::method_state::NativeSignature;
 use dewar_runtime::linking::dynamic;
-use dewar_runtime::{Cx, Handle, Ref, Root, Thread, Throws, Value, exceptions, field};
+use dewar_runtime::{Cx, Handle, Ref, Root, Slots, Thread, Throws, Value, exceptions, field};
 use parking_lot::Mutex;
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
-use smallvec::SmallVec;
 
 use super::x64::{self, Registers, TRAMPOLINE_SIZE};
 use crate::jni::invocation;
@@ -23,7 +23,8 @@ const PAGE: usize = 4096;
 struct Upcall {
     handle: Root,
     arguments: Vec<Place>,
-    results: SmallVec<[Place; 2]>,
+    /// Each with its place in the buffer, if the result takes two.
+    results: [Option<(Place, u8)>; 2],
 }
 
 #[repr(C)]
@@ -98,22 +99,26 @@ unsafe fn call(cx: &mut Cx, upcall: &Upcall, registers: &mut Registers, stack: *
     let form = handle.and_then(|it| it.get_ref(cx, field!("java/lang/invoke/MethodHandle", "form": Ref)));
     let entry = form.and_then(|it| it.get_ref(cx, field!("java/lang/invoke/LambdaForm", "vmentry": Ref)));
     let method = entry.and_then(|it| dynamic::member_method(cx, it)).expect("a method handle has an entry");
-    let mut buffer = [0u64; 4];
-    let mut values = SmallVec::<[Value; 8]>::from_slice(&[handle.into()]);
-    for (&place, &(kind, _)) in upcall.arguments.iter().zip(&NativeSignature::of(method).arguments[1..]) {
-        let bits = match place {
-            // SAFETY: the caller's promise.
-            Place::Stack(index) => unsafe { *stack.add(index.into()) },
-            _ => registers.at(place).map_or(buffer.as_mut_ptr() as u64, |register| *register),
-        };
-        values.push(Value::primitive(kind, bits));
-    }
+    init::initialise(cx, method.class())?;
+    let (mut buffer, signature) = ([0u64; 4], NativeSignature::of(method));
+    let fill = |cx: &Cx, slots: &mut Slots| {
+        slots.push(cx.raw(handle).0.into(), false);
+        for (&place, &(kind, _)) in upcall.arguments.iter().zip(&signature.arguments[1..]) {
+            let bits = match place {
+                // SAFETY: the caller's promise.
+                Place::Stack(index) => unsafe { *stack.add(index.into()) },
+                _ => registers.at(place).map_or(buffer.as_mut_ptr() as u64, |register| *register),
+            };
+            slots.push(Value::primitive(kind, bits).bits(cx), kind.slots() == 2);
+        }
+    };
     // The call may close the stub's own arena.
-    let results = upcall.results.clone();
-    let result = cx.call(method, &values)?.bits(cx);
-    let is_buffered = NativeSignature::of(method).result == BasicType::Void;
-    for (place, index) in super::in_buffer(&results) {
-        *registers.at(place).expect("results are in registers") = if is_buffered { buffer[index] } else { result };
+    let results = upcall.results;
+    // SAFETY: a handle's entry takes the handle, and then the primitives that the JDK has described.
+    let result = unsafe { cx.call_with(method, fill) }?;
+    for (place, index) in results.into_iter().flatten() {
+        let bits = if signature.result == BasicType::Void { buffer[usize::from(index)] } else { result };
+        *registers.at(place).expect("results are in registers") = bits;
     }
     Ok(())
 }
@@ -128,7 +133,10 @@ natives!(
             cx.non_null(storages).and_then(|storages| super::places(cx, storages))
         });
         let (arguments, results) =
-            (arguments?.into_iter().flatten().collect(), results?.into_iter().flatten().collect());
+            (arguments?.into_iter().flatten().collect(), Vec::from_iter(results?.into_iter().flatten()));
+        assert!(results.len() <= 2, "C returns at most two registers");
+        let results =
+            [0, 1].map(|number| super::in_buffer(&results).nth(number).map(|(place, index)| (place, index as u8)));
         let mut free = FREE.lock();
         if free.is_empty() {
             free.extend(new_cells().unwrap_or_default());

@@ -16,6 +16,7 @@ pub struct Registers {
 
 impl Registers {
     /// `None` if the place is no register.
+    #[inline]
     pub fn at(&mut self, place: Place) -> Option<&mut u64> {
         match place {
             Place::General(number) => Some(&mut self.general[usize::from(number)]),

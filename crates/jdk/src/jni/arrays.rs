@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use dewar_classfile::BasicType;
 use dewar_layout::class::ShapeKind;
-use dewar_runtime::{Class, Cx, Handle, Throws, collect, throw, vm};
+use dewar_runtime::{Class, Cx, Handle, Ref, Throws, collect, throw, vm};
 
 use crate::declare::{Env, Object, enter};
 
@@ -16,12 +16,31 @@ use crate::declare::{Env, Object, enter};
 const KEEP_COPY: i32 = 1;
 const DROP_CHANGES: i32 = 2;
 
-/// Copying this many bytes of large arrays costs about as much as the young collection that makes one of them old.
+/// Copying this many bytes costs about as much as the young collection that makes an array old.
 const COPY_BUDGET: usize = 8 << 20;
+/// What making a copy costs beside its bytes, in bytes.
+const OVERHEAD: usize = 512;
 const LARGE: usize = 32 << 10;
 
 thread_local! {
-    static COPIED: Cell<usize> = const { Cell::new(0) };
+    /// The bytes that pinning would have spared, and the last few young arrays that were held.
+    static COPIED: Cell<(usize, [Ref; 4])> = const { Cell::new((0, [Ref::NULL; _])) };
+}
+
+/// Whether it is time to make old the young array that is about to be held. A small one counts only if it comes again, as most
+/// are used once.
+fn has_earned_promotion(array: Ref, size: usize) -> bool {
+    let (mut bytes, mut recent) = COPIED.get();
+    let is_known = recent.contains(&array);
+    if is_known || size >= LARGE {
+        bytes += size + OVERHEAD;
+    }
+    if !is_known {
+        recent.rotate_right(1);
+        recent[0] = array;
+    }
+    COPIED.set((if bytes < COPY_BUDGET { bytes } else { 0 }, recent));
+    bytes >= COPY_BUDGET
 }
 
 /// # Safety
@@ -186,12 +205,12 @@ natives!(
 
     #[extern_c(GetPrimitiveArrayCritical)]
     fn hold(cx: &mut Cx, array: Handle, is_copy: *mut u8) -> Throws<*mut u8> {
-        let (heap, size) = (&vm().heap, array.size(cx));
-        if size >= LARGE && heap.is_young(cx.raw(array)) && COPIED.replace(COPIED.get() + size) >= COPY_BUDGET {
-            COPIED.set(0);
+        let heap = &vm().heap;
+        if heap.is_young(cx.raw(array)) && has_earned_promotion(cx.raw(array), array.size(cx)) {
             collect::promote(cx, array);
         }
-        if heap.pin(cx.raw(array)) {
+        if !heap.is_young(cx.raw(array)) {
+            cx.thread().buffers.pinned.borrow_mut().push(cx.raw(array));
             report(is_copy, false);
             return Ok(all_bytes(cx, array).as_mut_ptr());
         }
@@ -212,10 +231,11 @@ natives!(
     /// As on HotSpot, every mode keeps the changes and ends the hold.
     #[extern_c(ReleasePrimitiveArrayCritical)]
     fn release(cx: &mut Cx, array: Handle, held: *mut u8, _: i32) -> Throws<()> {
-        let object = cx.raw(array);
+        let (object, thread) = (cx.raw(array), cx.thread());
         let bytes = all_bytes(cx, array);
         if held == bytes.as_mut_ptr() {
-            vm().heap.unpin(object);
+            let mut pinned = thread.buffers.pinned.borrow_mut();
+            pinned.iter().rposition(|&other| other == object).map(|index| pinned.swap_remove(index));
             return Ok(());
         }
         // SAFETY: JNI's callers give back what `hold` gave them.

@@ -1,7 +1,9 @@
 //! `Call*Method` and `NewObject`, each in three forms: variadic, with a `va_list`, and with an array of `jvalue`.
 
-use dewar_classfile::{BasicType, descriptor};
+use dewar_classfile::BasicType;
+use dewar_runtime::classes::method_state::NativeSignature;
 use dewar_runtime::{Class, Cx, Handle, Method, Throws, Value};
+use smallvec::SmallVec;
 
 use super::x64::{VaList, variadic};
 use crate::declare::{Argument, Object};
@@ -44,11 +46,11 @@ fn invoke<'s>(
     mut given: Given,
     dispatch: bool,
 ) -> Throws<Value<'s>> {
-    let mut arguments = Vec::with_capacity(method.header.argument_slots.into());
+    let mut arguments = SmallVec::<[Value; 8]>::new();
     if !method.is_static() {
         arguments.push(cx.non_null(receiver)?.into());
     }
-    for kind in descriptor::parameter_types(method.descriptor()) {
+    for &(kind, _) in &NativeSignature::of(method).arguments[arguments.len()..] {
         arguments.push(given.next(cx, kind)?);
     }
     if dispatch && !method.is_static() { cx.call_virtual(method, &arguments) } else { cx.call(method, &arguments) }

@@ -8,12 +8,25 @@ use dewar_runtime::{Cx, Handle, Ref, Root, Strength, Thread, Throws, exceptions}
 use super::{FAILED, OK};
 use crate::declare::{Env, Object};
 
+/// For work that neither throws nor reaches a safepoint.
+#[inline]
 fn running<T>(env: Env, work: impl FnOnce(&Thread) -> T) -> T {
     let thread = env.thread();
     thread.resume();
     let result = work(thread);
     thread.leave();
     result
+}
+
+/// Runs `read` on the address of an object, which does not move meanwhile. None if it is null.
+///
+/// # Safety
+/// `object` is a JNI reference, or null.
+#[inline]
+pub(super) unsafe fn address_in<T>(env: Env, object: Object, read: impl FnOnce(usize) -> T) -> Option<T> {
+    // SAFETY: the caller's promise.
+    let slot = unsafe { object.as_ref() }?;
+    running(env, |_| Some(slot.get()).filter(|object| !object.is_null()).map(|object| read(object.address())))
 }
 
 /// Runs `work` on the frames that are still there: a native method may return without popping its own.
@@ -61,7 +74,7 @@ pub(super) unsafe extern "C" fn pop_local_frame(env: Env, result: Object) -> Obj
     })
 }
 
-/// A native method's arguments are slots of its caller's, or root cells, and stay as they are.
+/// A native method's arguments may be slots of its frame, which stay as they are.
 pub(super) extern "C" fn delete_local(env: Env, object: Object) {
     running(env, |thread| thread.handles.delete(object, thread.jni_first_local.get(), floor(thread)));
 }

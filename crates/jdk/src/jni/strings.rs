@@ -46,7 +46,7 @@ natives!(
 
     #[extern_c(GetStringUTFLengthAsLong)]
     fn long_utf8_length(cx: &mut Cx, string: Handle) -> Throws<i64> {
-        Ok(strings::to_mutf8(cx, string).len() as i64)
+        Ok(strings::as_mutf8(cx, string).len() as i64)
     }
 
     #[extern_c(GetStringUTFLength)]
@@ -62,7 +62,7 @@ natives!(
 
     #[extern_c(GetStringUTFChars)]
     fn lend_utf8(cx: &mut Cx, string: Handle, is_copy: *mut u8) -> Throws<*mut u8> {
-        Ok(lend(&[&strings::to_mutf8(cx, string), &[0]], is_copy))
+        Ok(lend(&[&strings::as_mutf8(cx, string), &[0]], is_copy))
     }
 
     #[extern_c(GetStringRegion)]

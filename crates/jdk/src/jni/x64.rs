@@ -8,6 +8,13 @@ use crate::declare::Returned;
 #[repr(C)]
 pub struct AnyResult(u64, f64);
 
+impl AnyResult {
+    #[inline]
+    pub fn of(bits: u64) -> Self {
+        Self(bits, f64::from_bits(bits))
+    }
+}
+
 impl Returned for Value<'_> {
     type Native = AnyResult;
 
@@ -21,7 +28,7 @@ impl Returned for Value<'_> {
             Self::Ref(object) => object.export(cx) as u64,
             primitive => primitive.bits(&cx),
         };
-        AnyResult(bits, f64::from_bits(bits))
+        AnyResult::of(bits)
     }
 
     fn bits(self, cx: &Cx) -> u64 {

@@ -34,6 +34,7 @@ impl NativeSignature {
 #[derive(Default)]
 pub struct MethodState {
     frame_maps: OnceLock<FrameMaps>,
+    pub(crate) known_maps: crate::frames::KnownMaps,
     pub builtin: OnceLock<Option<Builtin>>,
     /// The address of the JNI function, or 0. A `builtin` takes precedence.
     pub jni_function: AtomicUsize,

@@ -50,6 +50,7 @@ impl CompiledFrame {
     }
 
     /// The address of a register or slot. Only a site that calls the runtime names registers, and the stub saves them.
+    #[inline]
     fn address(self, location: Location) -> Option<usize> {
         let saved = self.slot - size_of::<SavedRegisters>();
         Some(match location {
@@ -71,7 +72,8 @@ impl CompiledFrame {
         }
     }
 
-    pub fn visit_roots(self, visit: &mut dyn FnMut(&RefSlot)) {
+    #[inline]
+    pub fn visit_roots(self, visit: &mut (impl FnMut(&RefSlot) + ?Sized)) {
         self.code.info.references(self.site, |location| {
             // SAFETY: the site lists the places whose low halves hold references.
             self.address(location).inspect(|&address| visit(unsafe { &*(address as *const RefSlot) }));

@@ -4,14 +4,19 @@ use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
-use crate::{Cx, Handle, Root, Strength, Throws, class};
+use crate::{Cx, Handle, Ref, Root, Strength, Throws, class};
 
 /// A weak reference to an object that every frozen frame of one piece of code refers to.
 #[derive(Default)]
 pub struct Keeper(OnceLock<Root>);
 
 impl Keeper {
+    /// The object, if there is one now.
     #[inline]
+    pub(crate) fn existing(&self) -> Option<Ref> {
+        self.0.get().map(|root| root.slot().get()).filter(|object| !object.is_null())
+    }
+
     pub(crate) fn get<'s>(&self, cx: &mut Cx<'s>) -> Throws<Handle<'s>> {
         self.0.get().and_then(|root| root.get(cx)).map_or_else(|| self.renew(cx), Ok)
     }
@@ -29,7 +34,7 @@ impl Keeper {
 
     /// Whether the code may have frozen frames. That ends at the first collection that finds none.
     pub(super) fn is_alive(&self) -> bool {
-        self.0.get().is_some_and(|root| !root.slot().get().is_null())
+        self.existing().is_some()
     }
 }
 

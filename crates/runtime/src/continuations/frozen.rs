@@ -1,20 +1,23 @@
 //! The frames of a continuation that has yielded, as two arrays that the collector treats like any others.
 //!
-//! A `long[]` has a [`Header`], the stack's words, and the `recursive` flag of each monitor that the frames hold. An
-//! `Object[]` has the frames' references, those monitors, and the objects that keep the frames' code and classes alive. In
-//! the copy of the stack, each place of a reference holds the index of the next such place, so thawing needs no walk.
+//! An `Object[]` has the frames' references, the monitors that they hold, and the objects that keep their code and classes alive.
+//! A `long[]` has the rest:
+//!
+//! ```text
+//! a header; an entry for each element of the other array; a mark for each frame but the newest; free words; the stack's words
+//! ```
+//!
+//! Entries and marks go from the oldest frame to the newest, and places on the stack are *depths*, in words below its end. So
+//! what describes the old frames stays where it is while newer ones come and go, and serves the next yield too ([`super::survey`]).
 //!
 //! The alternative, a kind of object whose frames the collector walks, would save the walk at each yield. But every
 //! collection would then read frame maps, and code could not be swept without a search of the heap.
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
 
-use dewar_classfile::BasicType;
+use dewar_layout::Ref;
 use dewar_layout::thread::Anchor;
-use dewar_layout::x64::{SavedRegisters, call_frame};
-use dewar_layout::{Ref, RefSlot};
-use smallvec::SmallVec;
+use dewar_layout::x64::SavedRegisters;
 
 use super::monitors::Finish;
 use super::{CLASS, Mount};
@@ -22,75 +25,101 @@ use crate::code::dependencies;
 use crate::frames::{Frame, Frames};
 use crate::stack::Stack;
 use crate::threads::monitor::Hold;
-use crate::{Class, Cx, Handle, Root, Slot, Thread, Throws, class, exceptions, field, vm};
+use crate::{Cx, Handle, Slot, Thread, Throws, collect, exceptions, field, vm};
 
-const WORD: usize = size_of::<u64>();
-const HEADER_WORDS: usize = size_of::<Header>() / WORD;
-/// Ends the list of the places of references.
-const END: u32 = u32::MAX;
+pub const WORD: usize = size_of::<u64>();
+pub const HEADER_WORDS: usize = size_of::<Header>() / WORD;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C, align(8))]
-struct Header {
+pub struct Header {
+    /// [`collect::count`] when the references among these words were last right.
+    pub collections: u64,
     /// How many words of the stack there are.
-    size: u32,
-    /// The index of the newest frame's frame pointer; 0 if that frame is compiled.
-    fp: u32,
-    first_reference: u32,
-    locks: u32,
+    pub size: u32,
+    /// The depth of the newest frame's frame pointer; 0 if that frame is compiled.
+    pub fp: u32,
+    /// How many entries there are, the monitors' last; and how many there is room for.
+    pub entries: u32,
+    pub capacity: u32,
+    pub marks: u32,
+    pub locks: u32,
     /// How many monitors the carrier held. Interpreter frames count theirs from the bottom of the lock stack.
-    outer_locks: u32,
+    pub outer_locks: u32,
     /// [`dependencies::invalidations`] at the time.
-    invalidations: u32,
+    pub invalidations: u32,
+}
+
+/// An object, and its depth on the stack or else one of the constants below.
+#[derive(Clone, Copy)]
+pub struct Entry(pub u64);
+
+impl Entry {
+    pub const KEEPER: u32 = u32::MAX - 2;
+    pub const LOCK: u32 = u32::MAX - 1;
+    pub const RECURSIVE_LOCK: u32 = u32::MAX;
+
+    #[inline]
+    pub fn new(place: u32, object: Ref) -> Self {
+        Self(u64::from(place) << 32 | u64::from(object.0))
+    }
+
+    #[inline]
+    pub fn place(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    #[inline]
+    pub fn object(self) -> Ref {
+        Ref(self.0 as u32)
+    }
 }
 
 /// The bytes that a stub has put below the newest frame: the return address into the interpreter, or the registers.
-fn below_anchor(is_compiled: bool) -> usize {
+#[inline]
+pub fn below_anchor(is_compiled: bool) -> usize {
     if is_compiled { size_of::<SavedRegisters>() } else { WORD }
 }
 
 impl Header {
-    fn of(words: &[u64]) -> Self {
+    #[inline]
+    pub fn of(words: &[u64]) -> Self {
         // SAFETY: the slice is as large and as aligned as a header, for which any bits are valid.
         unsafe { *words[..HEADER_WORDS].as_ptr().cast() }
     }
 
-    fn write(self, words: &mut [u64]) {
+    #[inline]
+    pub fn write(self, words: &mut [u64]) {
         // SAFETY: as above.
         unsafe { *words[..HEADER_WORDS].as_mut_ptr().cast() = self };
     }
 
+    #[inline]
+    pub fn stack(self, words: &[u64]) -> &[u64] {
+        &words[words.len() - self.size as usize..]
+    }
+
     /// The newest frame, if the stack's words are put at `low`.
     fn anchor(self, low: usize) -> Anchor {
-        let fp = if self.fp == 0 { 0 } else { low + self.fp as usize * WORD };
+        let fp = if self.fp == 0 { 0 } else { low + (self.size - self.fp) as usize * WORD };
         Anchor { sp: (low + below_anchor(self.fp == 0)).into(), fp: fp.into() }
     }
 }
 
-fn words_slot() -> Slot<Ref> {
+#[inline]
+pub fn words_slot() -> Slot<Ref> {
     field!(CLASS, "vmwords": Ref)
 }
 
-fn references_slot() -> Slot<Ref> {
+#[inline]
+pub fn references_slot() -> Slot<Ref> {
     field!(CLASS, "vmreferences": Ref)
 }
 
 /// The JDK asks only whether a continuation has a `StackChunk`, and whether that is empty.
-fn tail_slot() -> Slot<Ref> {
+#[inline]
+pub fn tail_slot() -> Slot<Ref> {
     field!(CLASS, "tail": Ref)
-}
-
-/// The one `StackChunk`, which every continuation with frozen frames has.
-fn full_chunk(cx: &mut Cx) -> Throws<Root> {
-    const CHUNK: &str = "jdk/internal/vm/StackChunk";
-    static FULL: OnceLock<Root> = OnceLock::new();
-    if let Some(&full) = FULL.get() {
-        return Ok(full);
-    }
-    let class = class!(cx, CHUNK)?;
-    let chunk = cx.allocate(class)?;
-    chunk.set(cx, field!(CHUNK, "bottom": i32), 1);
-    Ok(*FULL.get_or_init(|| Root::new(cx, Some(chunk))))
 }
 
 pub fn has_frames(cx: &Cx, continuation: Handle) -> bool {
@@ -100,114 +129,6 @@ pub fn has_frames(cx: &Cx, continuation: Handle) -> bool {
 /// Drops the arrays, which are otherwise kept for the next yield.
 pub fn discard(cx: &Cx, continuation: Handle) {
     [words_slot(), references_slot()].into_iter().for_each(|slot| continuation.set_ref(cx, slot, None));
-}
-
-/// The array in a field of the continuation, replaced if it is too small or far too large.
-fn reserve<'s>(
-    cx: &mut Cx<'s>,
-    continuation: Handle,
-    slot: Slot<Ref>,
-    element: &'static Class,
-    length: usize,
-) -> Throws<Handle<'s>> {
-    let fits = |array: &Handle| (length..4 * length + 128).contains(&array.length(cx));
-    match continuation.get_ref(cx, slot).filter(fits) {
-        Some(array) => Ok(array),
-        None => cx.new_array(element, length).inspect(|&array| continuation.set_ref(cx, slot, array)),
-    }
-}
-
-/// All that freezing needs, so that it cannot fail. It is good until the thread runs Java code.
-pub struct Survey<'s> {
-    continuation: Handle<'s>,
-    mount: Mount,
-    /// The stack's addresses, and the frame pointer of the call that they belong to.
-    stack: std::ops::Range<usize>,
-    call: usize,
-    /// The indices of the words that hold references.
-    places: SmallVec<[u32; 64]>,
-    keepers: SmallVec<[Handle<'s>; 16]>,
-    words: Handle<'s>,
-    references: Handle<'s>,
-    chunk: Root,
-}
-
-impl<'s> Survey<'s> {
-    /// `None` if the runtime or native code has frames among the continuation's.
-    pub fn take(cx: &mut Cx<'s>, continuation: Handle<'s>, mount: Mount) -> Throws<Option<Self>> {
-        let (thread, anchor) = (cx.thread(), &cx.thread().header.anchor);
-        let low = anchor.sp.get() - below_anchor(anchor.fp.get() == 0);
-        let (mut places, mut keepers) = (SmallVec::new(), SmallVec::<[Handle; 16]>::new());
-        let mut frames = Frames::between(anchor, mount.entry.0);
-        while let Some(frame) = frames.next() {
-            if frames.last_call().is_some() {
-                return Ok(None);
-            }
-            frame.visit_roots(&mut |slot| {
-                if !slot.get().is_null() {
-                    places.push(((std::ptr::from_ref(slot).addr() - low) / WORD) as u32);
-                }
-            });
-            let keeper = match frame {
-                Frame::Compiled(frame) => Some(frame.code.keeper.get(cx)?),
-                Frame::Interpreted(frame) => {
-                    Some(frame.method().class().owner()).filter(|it| it.is_mortal()).and_then(|it| it.object(cx))
-                }
-            };
-            keepers.extend(keeper.filter(|&keeper| keepers.last().is_none_or(|last| !last.is(cx, keeper))));
-        }
-        let call = frames.last_call().expect("the runtime has called the continuation");
-        let stack = low..call.wrapping_add_signed(call_frame::ANCHOR_FP as isize);
-        let locks = thread.lock_count() - mount.outer_locks;
-        let length = HEADER_WORDS + stack.len() / WORD + locks;
-        let words = reserve(cx, continuation, words_slot(), Class::primitive(BasicType::Long), length)?;
-        let length = places.len() + locks + keepers.len();
-        let references = reserve(cx, continuation, references_slot(), class!("java/lang/Object"), length)?;
-        let chunk = full_chunk(cx)?;
-        Ok(Some(Self { continuation, mount, stack, call, places, keepers, words, references, chunk }))
-    }
-
-    /// Moves the frames and their monitors to the heap. The runtime's return to the newest frame then ends the call that
-    /// they were in.
-    pub fn freeze(&self, cx: &mut Cx) {
-        let (thread, anchor) = (cx.thread(), &cx.thread().header.anchor);
-        let (low, size, outer_locks) = (self.stack.start, self.stack.len() / WORD, self.mount.outer_locks);
-        // SAFETY: these are the words of this thread's own Java frames, which do not run meanwhile.
-        let stack = unsafe { std::slice::from_raw_parts(low as *const u64, size) };
-        thread.with_locks(|locks, _| {
-            let locks = &locks[outer_locks..];
-            let in_frames = self.places.iter().map(|&place| Ref(stack[place as usize] as u32));
-            let others = locks.iter().map(|lock| &lock.object).chain(self.keepers.iter().map(|keeper| keeper.slot()));
-            self.references.fill_references(cx, in_frames.chain(others.map(RefSlot::get)));
-
-            let words = self.words.elements_mut::<u64>(cx);
-            let (copy, flags) = words[HEADER_WORDS..].split_at_mut(size);
-            copy.copy_from_slice(stack);
-            flags.iter_mut().zip(locks).for_each(|(flag, lock)| *flag = lock.recursive.get().into());
-            let link = |next: u32, &place: &u32| {
-                copy[place as usize] = next.into();
-                place
-            };
-            Header {
-                size: size as u32,
-                fp: (anchor.fp.get().saturating_sub(low) / WORD) as u32,
-                first_reference: self.places.iter().rev().fold(END, link),
-                locks: locks.len() as u32,
-                outer_locks: outer_locks as u32,
-                invalidations: dependencies::invalidations(),
-            }
-            .write(words);
-        });
-        self.continuation.set_ref(cx, tail_slot(), self.chunk.get(cx));
-        thread.truncate_locks(outer_locks);
-
-        let return_slot = if anchor.fp.get() == 0 { anchor.sp.get() } else { low };
-        // SAFETY: that is the address to which the stub returns, and the frame that it was in is not to run again.
-        unsafe { *(return_slot as *mut usize) = vm().hooks.stubs.frozen };
-        thread.header.frozen_call.set(self.call);
-        anchor.sp.set(self.mount.entry.0);
-        anchor.fp.set(self.mount.entry.1);
-    }
 }
 
 /// Throws a `StackOverflowError` if the frames would not fit on this thread's stack.
@@ -231,34 +152,46 @@ pub fn thaw(cx: &mut Cx, continuation: Handle, finish: Finish) -> Throws<()> {
     cx.check()
 }
 
+/// Puts the objects' present references among the words.
+fn refresh(cx: &mut Cx, words: Handle, references: Handle, header: Header) {
+    let words = std::ptr::from_mut(words.elements_mut::<u64>(cx));
+    // SAFETY: nothing below reaches a safepoint, or reads this array in another way.
+    let words = unsafe { &mut *words };
+    for (index, object) in (HEADER_WORDS..).zip(references.first_references(cx, header.entries as usize)) {
+        let place = Entry(words[index]).place();
+        words[index] = Entry::new(place, object).0;
+        if place < Entry::KEEPER {
+            words[words.len() - place as usize] = object.0.into();
+        }
+    }
+    Header { collections: collect::count(cx), ..header }.write(words);
+}
+
 /// # Safety
 /// As [`crate::Stubs::thaw`] calls it, with a [`Thaw`].
 unsafe extern "C" fn fill(thread: &'static Thread, low: usize, thaw: *const c_void) {
     // SAFETY: the caller's promise. The thread's other context is in its call of the stub.
     let (cx, &Thaw { continuation, finish }) = unsafe { (&mut Cx::new(thread), &*thaw.cast()) };
-    let references = continuation.get_ref(cx, references_slot()).expect("the continuation has frames");
-    let mut references = references.take_references(cx);
-    let words = continuation.array_in::<u64>(cx, words_slot());
-    let header = Header::of(words);
-    let (copy, flags) = words[HEADER_WORDS..].split_at(header.size as usize);
+    let array = |slot| continuation.get_ref(cx, slot).expect("the continuation has frames");
+    let (words, references) = (array(words_slot()), array(references_slot()));
+    let header = Header::of(words.elements(cx));
+    if header.collections != collect::count(cx) {
+        refresh(cx, words, references, header);
+    }
+    references.clear_references(cx, header.entries as usize);
+    let (words, outer_locks) = (words.elements(cx), thread.lock_count());
     // SAFETY: the stub has reserved these words of the stack.
-    let stack = unsafe { std::slice::from_raw_parts_mut(low as *mut u64, copy.len()) };
-    stack.copy_from_slice(copy);
-    let mut place = header.first_reference;
-    while place != END {
-        let object = references.next().expect("there is one for each place");
-        place = std::mem::replace(&mut stack[place as usize], object.0.into()) as u32;
+    unsafe { std::slice::from_raw_parts_mut(low as *mut u64, header.size as usize) }
+        .copy_from_slice(header.stack(words));
+    for &entry in &words[HEADER_WORDS..][(header.entries - header.locks) as usize..header.entries as usize] {
+        thread.add_hold(Entry(entry).object(), Entry(entry).place() == Entry::RECURSIVE_LOCK, Hold::Frame { above: 0 });
     }
-    let outer_locks = thread.lock_count();
-    for (&flag, object) in flags[..header.locks as usize].iter().zip(&mut references) {
-        thread.add_hold(object, flag != 0, Hold::Frame { above: 0 });
-    }
-    references.for_each(drop);
     continuation.set_ref(cx, tail_slot(), None);
 
     let anchor = header.anchor(low);
     thread.header.anchor.sp.set(anchor.sp.get());
     thread.header.anchor.fp.set(anchor.fp.get());
+    thread.mount.set(Mount { base: low + header.size as usize * WORD, ..thread.mount.get() });
     let shift = outer_locks as isize - header.outer_locks as isize;
     if shift != 0 || header.invalidations != dependencies::invalidations() {
         for frame in Frames::between(&anchor, thread.mount.get().entry.0) {
@@ -279,10 +212,10 @@ pub fn stack<'s>(cx: &Cx<'s>, continuation: Handle) -> Stack<'s> {
     let words = continuation.array_in::<u64>(cx, words_slot());
     let header = Header::of(words);
     // The call's frame, just above, then has an empty anchor.
-    let copy = [&words[HEADER_WORDS..][..header.size as usize], &[0; 2]].concat();
-    let next = |&place: &u32| (place != END).then(|| copy[place as usize] as u32);
-    let first_lock = std::iter::successors(Some(header.first_reference), next).count() - 1;
-    let locks = (first_lock..).take(header.locks as usize).filter_map(|index| references.element(cx, index)).collect();
+    let copy = [header.stack(words), &[0; 2]].concat();
+    let locks = (header.entries - header.locks..header.entries)
+        .filter_map(|index| references.element(cx, index as usize))
+        .collect();
     // A frame that is frozen in a call of the runtime is waiting for a monitor.
     Stack::new(cx, Frames::between(&header.anchor(copy.as_ptr().addr()), 0), locks, header.outer_locks as usize, true)
 }

@@ -8,12 +8,13 @@
 
 mod frozen;
 pub(crate) mod monitors;
+mod survey;
 
 use dewar_layout::{Ref, RefSlot};
 
-use self::frozen::Survey;
 pub use self::frozen::stack as frozen_stack;
 pub use self::monitors::{await_unblocked, enter as enter_monitor, monitor_awaited_by, wait as wait_on_monitor};
+use self::survey::Survey;
 use crate::{Cx, Handle, Thread, Throws, args, field, method, throw};
 
 pub const CLASS: &str = "jdk/internal/vm/Continuation";
@@ -33,6 +34,8 @@ pub(crate) struct Mount {
     is_virtual_thread: bool,
     /// The stack and frame pointer of the frame that entered it.
     entry: (usize, usize),
+    /// The address just above its frames if they have been thawed, else 0.
+    base: usize,
     /// As `entry`, for the virtual thread that it is, or runs in. Zero if there is none.
     pub carrier: (usize, usize),
     /// How many entries of the lock stack are not the continuation's.
@@ -54,6 +57,7 @@ pub fn run(cx: &mut Cx, continuation: Handle, has_started: bool, is_virtual_thre
         continuation: Some(thread.handles.push(cx.raw(continuation))),
         is_virtual_thread,
         entry,
+        base: 0,
         carrier: if is_virtual_thread { entry } else { outer.carrier },
         outer_locks: thread.lock_count(),
     });

@@ -1,5 +1,8 @@
 //! A frame of the interpreter, and its slots.
 
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use dewar_classfile::flow::{FrameMaps, FrameState, SlotKind};
 use dewar_classfile::{BasicType, descriptor};
 use dewar_layout::thread::LockEntry;
@@ -7,6 +10,7 @@ use dewar_layout::x64::interpreter_frame as layout;
 use dewar_layout::{MetaOffset, RefSlot};
 
 use super::{SLOT, at, word};
+use crate::classes::method_state::NativeSignature;
 use crate::{Cx, Handle, Meta, Method, Thread, Value};
 
 /// Slots of an interpreter frame, at falling addresses. They are good for as long as the frame is.
@@ -97,7 +101,7 @@ impl InterpreterFrame {
 
     #[inline]
     pub fn locals(self) -> Arguments {
-        Arguments(self.fp + word(at(self.fp, layout::LOCALS)))
+        Arguments(self.fp.wrapping_add(word(at(self.fp, layout::LOCALS))))
     }
 
     /// The operand stack, bottom first.
@@ -157,16 +161,70 @@ impl InterpreterFrame {
         Self::value(cx, self.locals(), slot, kind).object()
     }
 
-    pub(super) fn visit_roots(self, visit: &mut dyn FnMut(&RefSlot)) {
+    /// Which slots hold references at `bci`, counting the locals and then the stack; None unless that is the same for every frame
+    /// and fits in a [`KnownMaps`].
+    #[inline]
+    fn reference_mask(method: &'static Method, bci: u32) -> Option<u64> {
+        let known = &method.state().known_maps;
+        known.get(bci).or_else(|| known.learn(method, bci))
+    }
+
+    #[inline]
+    pub(super) fn visit_roots(self, visit: &mut (impl FnMut(&RefSlot) + ?Sized)) {
         // SAFETY: each slot given below is a reference, by the method's descriptor or its frame map.
         let mut visit = |slots: Arguments, slot| visit(unsafe { slots.reference(slot) });
-        let Some(state) = self.state() else {
-            let references = argument_slots(self.method()).filter(|&(kind, _)| kind == BasicType::Reference);
-            return references.for_each(|(_, slot)| visit(self.locals(), slot));
+        let method = self.method();
+        let Some(bci) = self.bci() else {
+            // It is the class of a static JNI method, or null.
+            visit(Arguments(at(self.fp, layout::POOL)), 0);
+            let references = NativeSignature::of(method).arguments.iter().filter(|it| it.0 == BasicType::Reference);
+            return references.for_each(|&(_, slot)| visit(self.locals(), slot));
         };
-        let stack = &state.stack[..self.depth().min(state.stack.len())];
-        for (slots, kinds) in [(self.locals(), &state.locals[..]), (self.stack(), stack)] {
-            (0..kinds.len()).filter(|&slot| kinds[slot] == SlotKind::Ref).for_each(|slot| visit(slots, slot));
+        let locals = usize::from(method.header.max_locals);
+        let mut visit = |slot: usize| match slot.checked_sub(locals) {
+            None => visit(self.locals(), slot),
+            Some(operand) if operand < self.depth() => visit(self.stack(), operand),
+            Some(_) => {}
+        };
+        if let Some(mut mask) = Self::reference_mask(method, bci) {
+            while mask != 0 {
+                visit(mask.trailing_zeros() as usize);
+                mask &= mask - 1;
+            }
+        } else {
+            self.state().iter().flat_map(references_in).for_each(visit);
         }
+    }
+}
+
+/// The slots that hold references, counting the locals and then the stack.
+fn references_in(state: &FrameState) -> impl Iterator<Item = usize> {
+    state.locals.iter().chain(&state.stack).enumerate().filter(|slot| *slot.1 == SlotKind::Ref).map(|slot| slot.0)
+}
+
+/// The references of a method's interpreter frames at the instructions where they were last met. Working them out means running
+/// through the bytecode of a block, which would be most of the cost of each yield of a virtual thread.
+#[derive(Default)]
+pub(crate) struct KnownMaps([AtomicU64; 2]);
+
+impl KnownMaps {
+    /// The instruction's number plus one lies above the mask.
+    const SLOTS: usize = 48;
+
+    #[inline]
+    fn get(&self, bci: u32) -> Option<u64> {
+        let is_it = |entry: &u64| entry >> Self::SLOTS == u64::from(bci) + 1;
+        self.0.iter().map(|entry| entry.load(Relaxed)).find(is_it).map(|entry| entry & ((1 << Self::SLOTS) - 1))
+    }
+
+    #[cold]
+    fn learn(&self, method: &'static Method, bci: u32) -> Option<u64> {
+        (usize::from(method.header.max_locals) + usize::from(method.header.max_stack) <= Self::SLOTS).then_some(())?;
+        // In a subroutine, the answer depends on the frame's return addresses.
+        let is_general = Cell::new(true);
+        let state = method.frame_maps().held_at(bci, &|_| is_general.replace(false).into());
+        let mask = is_general.get().then(|| references_in(&state).fold(0, |mask, slot| mask | 1 << slot))?;
+        self.0[1].store(self.0[0].swap((u64::from(bci) + 1) << Self::SLOTS | mask, Relaxed), Relaxed);
+        Some(mask)
     }
 }

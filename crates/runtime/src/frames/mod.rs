@@ -10,6 +10,7 @@ use dewar_layout::code_info::Position;
 use dewar_layout::thread::Anchor;
 use dewar_layout::x64::{call_frame, interpreter_frame as layout};
 
+pub(crate) use self::interpreted::KnownMaps;
 pub use self::interpreted::{Arguments, InterpreterFrame, argument_slots};
 use crate::code::{CompiledFrame, Installed};
 use crate::{Method, Thread, vm};
@@ -63,7 +64,8 @@ impl Frame {
         }
     }
 
-    pub fn visit_roots(&self, visit: &mut dyn FnMut(&RefSlot)) {
+    #[inline]
+    pub fn visit_roots(&self, visit: &mut (impl FnMut(&RefSlot) + ?Sized)) {
         match self {
             Self::Interpreted(frame) => frame.visit_roots(visit),
             Self::Compiled(frame) => frame.visit_roots(visit),

@@ -42,6 +42,7 @@ pub fn set_member_method(cx: &Cx, member: Handle, method: &'static Method) {
 }
 
 /// The method of a `MemberName`, if it has been resolved to one. That of a field holds its offset, which is positive.
+#[inline]
 pub fn member_method(cx: &Cx, member: Handle) -> Option<&'static Method> {
     let target = member.get(cx, field!("java/lang/invoke/MemberName", "vmtarget": i32)).min(0);
     // SAFETY: only `set_member_method` stores a negative number there.

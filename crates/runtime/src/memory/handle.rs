@@ -242,6 +242,7 @@ impl<'s> Handle<'s> {
         self.store_ref(cx, self.element_offset(cx, index), value.into());
     }
 
+    #[inline]
     fn reference_elements<'a>(self, cx: &'a Cx) -> &'a [RefSlot] {
         let (start, length) = self.body(cx, ShapeKind::ReferenceArray, size_of::<Ref>());
         // SAFETY: `body` checked the type, and the array cannot move while `cx` is borrowed.
@@ -257,13 +258,15 @@ impl<'s> Handle<'s> {
         unsafe { dewar_heap::mark_cards(addresses.start.addr()..addresses.end.addr()) };
     }
 
-    /// The elements of an array of references up to the first null, each of which is cleared as it is given.
-    pub(crate) fn take_references<'a>(self, cx: &'a Cx) -> impl Iterator<Item = Ref> + use<'a> {
-        self.reference_elements(cx).iter().map_while(|slot| {
-            let object = slot.get();
-            slot.set(Ref::NULL);
-            (!object.is_null()).then_some(object)
-        })
+    /// The first elements of an array of references.
+    #[inline]
+    pub(crate) fn first_references<'a>(self, cx: &'a Cx, count: usize) -> impl Iterator<Item = Ref> + use<'a> {
+        self.reference_elements(cx)[..count].iter().map(RefSlot::get)
+    }
+
+    #[inline]
+    pub(crate) fn clear_references(self, cx: &Cx, count: usize) {
+        self.reference_elements(cx)[..count].iter().for_each(|slot| slot.set(Ref::NULL));
     }
 
     /// Copies elements between arrays whose elements are of one kind; the ranges may overlap. Panics if a range is out

@@ -99,6 +99,7 @@ impl Root {
         STRENGTHS[(self.offset().address() - ROOTS.address()) / size_of::<RefSlot>() / CELLS_PER_PART]
     }
 
+    #[inline]
     pub fn get<'s>(self, cx: &Cx<'s>) -> Option<Handle<'s>> {
         cx.load(self.slot())
     }

@@ -18,20 +18,22 @@ pub struct HandleStack {
 }
 
 impl HandleStack {
+    /// Where generated code finds [`Self::mark`].
+    pub const TOP_OFFSET: usize = std::mem::offset_of!(Self, top);
+
     #[inline]
     fn slot(&self, index: usize) -> &'static RefSlot {
         // SAFETY: one thread at a time is here, and the borrow ends with this call.
         let chunks = unsafe { &mut *self.chunks.get() };
-        if index / CHUNK == chunks.len() {
-            Self::grow(chunks);
-        }
-        &chunks[index / CHUNK][index % CHUNK]
+        let chunk = chunks.get(index / CHUNK).copied();
+        &chunk.unwrap_or_else(|| Self::grow(chunks))[index % CHUNK]
     }
 
     /// Chunks are never freed: a thread's record, and they with it, serve the next thread.
     #[cold]
-    fn grow(chunks: &mut Vec<&'static [RefSlot; CHUNK]>) {
+    fn grow(chunks: &mut Vec<&'static [RefSlot; CHUNK]>) -> &'static [RefSlot; CHUNK] {
         chunks.push(Box::leak(Box::new(std::array::from_fn(|_| RefSlot::default()))));
+        chunks[chunks.len() - 1]
     }
 
     #[inline]

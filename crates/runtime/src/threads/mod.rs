@@ -1,5 +1,6 @@
 //! Threads, and the ways in which they wait for each other.
 
+mod barrier;
 pub mod event;
 pub mod handles;
 pub mod java;

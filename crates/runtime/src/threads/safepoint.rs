@@ -1,22 +1,38 @@
 //! Stopping the world.
 //!
 //! A thread is *running* (in Java code or the runtime, where it may touch the heap) or *away* (blocked, or in native
-//! code). To stop the world, a thread sets `STOP` in every other thread's state and waits for those that were running
-//! to go away; they do at their next poll, since their stack limit is raised. No thread resumes while it has `STOP`.
-//! Every change of state is one atomic operation on one word, so a thread is counted exactly when it will report.
+//! code). To stop the world, a thread sets `STOP` in every other thread's requests and waits until it has seen each one away;
+//! running ones go at their next poll, since their stack limit is raised.
+//!
+//! A thread changes its state by a store and then reads its requests; the stopper stores the request and then reads the state.
+//! With a fence between the two on each side, at least one sees the other's store. So a thread that was seen away sees `STOP`
+//! when it next resumes, and goes away again having touched nothing; and one that was seen running sees it when it leaves, and
+//! wakes the stopper.
+//!
+//! Calls of native code change the state twice, and the fences would be half their cost. So a thread fences only while it has
+//! `FENCE`. It drops that when it has resumed often, and the next stopper sets it again, in the one operation that sets `STOP`
+//! and tells it whether `FENCE` was there. If it was not, the stopper fences on the thread's behalf ([`barrier`]), which acts
+//! at some point of the thread's program: after the thread's store, which the stopper then sees, or before its load, which
+//! then sees `STOP`. A stop thus pays for that system call only when it has spared thousands of fences.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::cell::Cell;
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering, compiler_fence, fence};
 
 use parking_lot::Mutex;
 use rustix::thread::futex;
 
+use super::barrier;
+use super::event::Event;
 use crate::{Cx, Thread, vm};
 
-const RUNNING: u32 = 0;
-pub const AWAY: u32 = 1;
-const STOP: u32 = 2;
+const STOP: u32 = 1;
 /// The thread sleeps until `STOP` is cleared.
-const ASLEEP: u32 = 4;
+const ASLEEP: u32 = 2;
+const FENCE: u32 = 4;
+
+/// This many fences cost several times as much as one barrier.
+const FENCES: u32 = 4096;
 
 /// How often to look before sleeping: most threads reach a poll, and most young collections end, within microseconds.
 const SPINS: u32 = 200;
@@ -26,8 +42,21 @@ const SPINS: u32 = 200;
 pub struct Threads {
     /// Held for as long as the world is stopped, and only ever taken by a thread that is away.
     list: Mutex<Vec<&'static Thread>>,
-    /// How many threads are still to stop. It wraps below zero if they report before they are counted.
-    pending: AtomicU32,
+    /// Granted by each thread that goes away while it has `STOP`.
+    reported: Event,
+}
+
+pub(crate) struct State {
+    /// Only the thread itself changes this.
+    is_away: AtomicBool,
+    requests: AtomicU32,
+    resumptions: Cell<u32>,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self { is_away: true.into(), requests: FENCE.into(), resumptions: 0.into() }
+    }
 }
 
 impl Threads {
@@ -44,75 +73,99 @@ impl Threads {
 }
 
 impl Thread {
-    /// Where generated code finds the state, which is 0 or [`AWAY`] unless the thread is asked to stop.
-    pub const STATE_OFFSET: usize = std::mem::offset_of!(Self, state);
+    /// Generated code stores a byte at the first. Unless the 32 bits at the second are then zero, it calls [`Self::leave`] or
+    /// [`Self::resume`], which start again.
+    pub const AWAY_OFFSET: usize = offset_of!(Self, state.is_away);
+    pub const REQUESTS_OFFSET: usize = offset_of!(Self, state.requests);
 
+    /// A thread that is trying to resume is not away for a moment, even while the world is stopped.
     #[inline]
     pub fn is_away(&self) -> bool {
-        self.state.load(Ordering::Relaxed) & AWAY != 0
+        self.state.is_away.load(Ordering::Acquire)
     }
 
     #[inline]
     pub fn is_asked_to_stop(&self) -> bool {
-        self.state.load(Ordering::Relaxed) & STOP != 0
+        self.state.requests.load(Ordering::SeqCst) & STOP != 0
     }
 
     /// Makes the calling thread's polls pass again, unless it is asked to stop.
     pub(crate) fn lower_stack_limit(&self) {
         self.header.stack_limit.store(self.real_stack_limit(), Ordering::SeqCst);
-        if self.state.load(Ordering::SeqCst) & STOP != 0 {
+        if self.is_asked_to_stop() {
             self.header.stack_limit.store(usize::MAX, Ordering::SeqCst);
         }
+    }
+
+    /// Gives whether there are requests.
+    #[inline]
+    fn set_away(&self, is_away: bool) -> bool {
+        self.state.is_away.store(is_away, Ordering::Release);
+        compiler_fence(Ordering::SeqCst);
+        self.state.requests.load(Ordering::Acquire) != 0
     }
 
     /// The calling thread stops running. Prefer [`Cx::blocked`].
     #[inline]
     pub fn leave(&self) {
-        if self.state.fetch_add(AWAY, Ordering::SeqCst) & STOP != 0 {
-            report_stopped();
+        if self.set_away(true) {
+            self.report();
         }
     }
 
     /// The calling thread runs again, once the world does.
     #[inline]
     pub fn resume(&self) {
-        while self.state.compare_exchange(AWAY, RUNNING, Ordering::SeqCst, Ordering::SeqCst).is_err() {
+        if self.set_away(false) {
             self.await_release();
+        }
+    }
+
+    #[inline]
+    fn must_stop(&self) -> bool {
+        fence(Ordering::SeqCst);
+        self.is_asked_to_stop()
+    }
+
+    #[cold]
+    fn report(&self) {
+        if self.must_stop() {
+            vm().threads.reported.grant();
         }
     }
 
     #[cold]
     fn await_release(&self) {
-        debug_assert!(self.is_away(), "the thread is already running");
-        let asleep = AWAY | STOP | ASLEEP;
-        let _ = self.state.compare_exchange(AWAY | STOP, asleep, Ordering::SeqCst, Ordering::SeqCst);
-        let _ = futex::wait(&self.state, futex::Flags::PRIVATE, asleep, None);
-    }
-}
-
-#[cold]
-fn report_stopped() {
-    let pending = &vm().threads.pending;
-    if pending.fetch_sub(1, Ordering::SeqCst) == 1 {
-        let _ = futex::wake(pending, futex::Flags::PRIVATE, 1);
-    }
-}
-
-fn stop(threads: impl Iterator<Item = &'static Thread>) {
-    let pending = &vm().threads.pending;
-    let mut running = 0;
-    for thread in threads {
-        if thread.state.fetch_or(STOP, Ordering::SeqCst) & AWAY == 0 {
-            thread.header.stack_limit.store(usize::MAX, Ordering::SeqCst);
-            running += 1;
+        let State { requests, resumptions, .. } = &self.state;
+        while self.must_stop() {
+            self.leave();
+            let asleep = FENCE | STOP | ASLEEP;
+            let _ = requests.compare_exchange(FENCE | STOP, asleep, Ordering::SeqCst, Ordering::SeqCst);
+            let _ = futex::wait(requests, futex::Flags::PRIVATE, asleep, None);
+            self.set_away(false);
+            resumptions.set(0);
+        }
+        resumptions.set((resumptions.get() + 1) % FENCES);
+        if resumptions.get() == 0 && barrier::wish() {
+            // It fails if a stop has begun, which this thread will meet at its next poll.
+            let _ = requests.compare_exchange(FENCE, 0, Ordering::SeqCst, Ordering::SeqCst);
         }
     }
-    pending.fetch_add(running, Ordering::SeqCst);
-    for round in 0.. {
-        match pending.load(Ordering::SeqCst) {
-            0 => break,
-            _ if round < SPINS => std::hint::spin_loop(),
-            left => _ = futex::wait(pending, futex::Flags::PRIVATE, left, None),
+}
+
+fn stop(threads: impl Iterator<Item = &'static Thread> + Clone) {
+    let ask = |thread: &Thread| thread.state.requests.fetch_or(STOP | FENCE, Ordering::SeqCst);
+    if threads.clone().map(ask).fold(FENCE, |all, requests| all & requests) == 0 {
+        barrier::fence_all();
+    }
+    fence(Ordering::SeqCst);
+    for thread in threads.clone().filter(|thread| !thread.is_away()) {
+        thread.header.stack_limit.store(usize::MAX, Ordering::SeqCst);
+    }
+    let mut spins = 0..SPINS;
+    for thread in threads {
+        while !thread.is_away() {
+            if spins.next().is_some() { std::hint::spin_loop() } else { vm().threads.reported.wait(None) }
         }
     }
 }
@@ -148,8 +201,8 @@ impl Cx<'_> {
             if thread.header.stack_limit.load(Ordering::SeqCst) == usize::MAX && !thread.watch.has_faulted() {
                 thread.header.stack_limit.store(thread.real_stack_limit(), Ordering::SeqCst);
             }
-            if thread.state.swap(AWAY, Ordering::SeqCst) & ASLEEP != 0 {
-                let _ = futex::wake(&thread.state, futex::Flags::PRIVATE, 1);
+            if thread.state.requests.swap(FENCE, Ordering::SeqCst) & ASLEEP != 0 {
+                let _ = futex::wake(&thread.state.requests, futex::Flags::PRIVATE, 1);
             }
         }
         result

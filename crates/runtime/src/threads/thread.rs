@@ -31,6 +31,8 @@ pub struct Buffers {
     pub replaced_frame: RefCell<Vec<u64>>,
     /// Where each frame of `PushLocalFrame` starts on the handle stack, with a slot that keeps it from being empty.
     pub jni_frames: RefCell<Vec<usize>>,
+    /// The old arrays that native code holds, and that so must not move.
+    pub pinned: RefCell<Vec<Ref>>,
 }
 
 /// A thread that is attached to the VM. Its cells are touched by that thread alone, or while it is stopped.
@@ -56,7 +58,7 @@ pub struct Thread {
     pub os_id: AtomicU32,
     /// The lowest and highest address of the stack.
     pub stack: Cell<(usize, usize)>,
-    pub(crate) state: AtomicU32,
+    pub(crate) state: safepoint::State,
     /// Set by the thread that takes this one off a monitor's queue.
     pub(crate) dequeued: AtomicBool,
     pub(crate) locks: LockStorage,
@@ -103,7 +105,6 @@ impl Thread {
         static SEEDS: AtomicU32 = AtomicU32::new(1);
         SPARE.lock().pop().unwrap_or_else(|| {
             let thread: &Thread = Box::leak(Box::default());
-            thread.state.store(safepoint::AWAY, Ordering::Relaxed);
             thread.random.set(u64::from(SEEDS.fetch_add(1, Ordering::Relaxed)) << 40);
             thread.reset_locks();
             thread
@@ -111,6 +112,7 @@ impl Thread {
     }
 
     /// The calling thread's record, if it is attached.
+    #[inline]
     pub fn current() -> Option<&'static Thread> {
         CURRENT.get()
     }
@@ -149,6 +151,7 @@ impl Thread {
             self.counted_tlab.taken.set(0);
             self.handles.release(0);
             self.buffers.jni_frames.borrow_mut().clear();
+            self.buffers.pinned.borrow_mut().clear();
             self.own_roots().into_iter().for_each(|slot| slot.set(Ref::NULL));
             self.permit.try_take();
             self.set_suspended(false);
@@ -157,6 +160,7 @@ impl Thread {
     }
 
     /// Runs `work` in the VM. The thread must be the calling one, and not running.
+    #[inline]
     pub fn enter<T>(&'static self, work: impl FnOnce(&mut Cx) -> T) -> T {
         assert!(self.is_away(), "the thread is already in the VM");
         self.resume();
@@ -172,6 +176,7 @@ impl Thread {
     }
 
     /// The stack limit, whatever requests are pending.
+    #[inline]
     pub fn real_stack_limit(&self) -> usize {
         let (low, high) = self.stack.get();
         low + STACK_RESERVE.min((high - low) / 4 * 3)
@@ -181,11 +186,16 @@ impl Thread {
     /// methods, and what those call, may go a little beyond the limit.
     #[inline]
     pub fn overflows(&self, address: usize) -> bool {
+        address < self.real_stack_limit() && self.is_beyond_grace(address)
+    }
+
+    #[cold]
+    fn is_beyond_grace(&self, address: usize) -> bool {
         const GRACE: usize = STACK_RESERVE / 8;
         const NEAREST: usize = 32;
         let limit = self.real_stack_limit();
         let is_critical = |frame: frames::Activation| frame.method.has(hint::RESERVED_STACK);
-        address < limit && (address < limit - GRACE || !frames::activations(self).take(NEAREST).any(is_critical))
+        address < limit - GRACE || !frames::activations(self).take(NEAREST).any(is_critical)
     }
 
     /// The next of this thread's pseudo-random numbers (SplitMix64).

@@ -62,6 +62,8 @@ fn portable() -> Vec<(Leaf, usize)> {
         HashBytes => hash_bytes,
         NanoTime => nano_time,
         TimeMillis => time_millis,
+        Allocate => libc::malloc,
+        Free => libc::free,
         Sha1 => digests::sha1,
         Sha256 => digests::sha256,
         Sha512 => digests::sha512,
