@@ -6,7 +6,7 @@ pub mod debug;
 mod downcall;
 pub mod interpreter;
 pub mod jit;
-pub mod jni;
 mod machine;
+pub mod natives;
 
 pub use machine::stubs;

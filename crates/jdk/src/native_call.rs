@@ -28,7 +28,7 @@ pub fn call(cx: &mut Cx, method: &'static Method, arguments: Arguments) -> Throw
     if image::is_making() {
         image::note_native_call(method, arguments);
     } else {
-        dewar_engine::jni::hasten(cx, method);
+        dewar_engine::natives::hasten_jni(cx, method);
     }
     call_jni(cx, method, function, NativeSignature::of(method), arguments)
 }

@@ -38,7 +38,7 @@ pub const BY_LOOKUP: i32 = 1;
 #[derive(Debug)]
 #[repr(C)]
 pub struct MethodHeader {
-    /// What compiled code calls: this method's compiled code, the stub for JNI, or else [`INTERPRETER_ENTRY`].
+    /// What compiled code calls: this method's compiled code, a stub for native methods, or else [`INTERPRETER_ENTRY`].
     pub entry: AtomicUsize,
     /// The interpreter's rewritable copy of the bytecode (a `MetaOffset`), or a native method's [`crate::jni::Plan`].
     pub code: AtomicI32,

@@ -10,7 +10,8 @@ fn thaw() -> String {
     format!(
         "{CALL_FRAME}; sub rsp, rsi; mov rbx, rsp; and rsp, -16; mov rsi, rbx; xchg rcx, rdx; call rcx
          mov rbp, [r15 + $thread_anchor_fp]; test rbp, rbp; jz dewar_helper_return
-         mov rsp, rbx; {LOAD_TABLE}; {RESTORE}; xor eax, eax; cmp eax, [r15 + $thread_exception]; jne dewar_unwind; ret"
+         mov rsp, rbx; {LOAD_TABLE}; {RESTORE}; xor eax, eax; cmp eax, [r15 + $thread_exception]; jne 2f; ret
+         2: lea rdx, [rip + dewar_builtin_return]; cmp rdx, [rsp]; jne dewar_unwind; ret"
     )
 }
 

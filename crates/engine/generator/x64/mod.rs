@@ -19,7 +19,7 @@ mod compiled;
 mod continuations;
 mod control;
 mod foreign;
-mod jni;
+mod natives;
 mod objects;
 mod stack;
 
@@ -125,7 +125,7 @@ pub fn generate(table: &mut Table) -> String {
         compiled::routines(),
         continuations::routines(),
         foreign::routines(),
-        jni::routines(),
+        natives::routines(),
         ".popsection; .pushsection .data.rel.ro, \"aw\", @progbits; .p2align 6".into(),
         label("dewar_dispatch"),
         format!(".quad {}", dispatch.join(", ")),

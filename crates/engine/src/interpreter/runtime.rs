@@ -13,7 +13,7 @@ use dewar_runtime::{Class, Cx, Handle, Meta, Method, Thread, Throws, exceptions,
 
 use super::{entry_kind, prepare};
 use crate::debug::events;
-use crate::jit;
+use crate::{jit, natives};
 
 /// Runs `work` for the frame that has called the runtime. If it throws, the interpreter ignores the result.
 #[inline]
@@ -94,11 +94,11 @@ pub(crate) extern "C" fn call_native(thread: &'static Thread) -> u64 {
     let frame = InterpreterFrame::newest(thread);
     let method = frame.method();
     let is_plain = !method.is(access::SYNCHRONIZED) && frame.sp >= thread.header.stack_limit.load(Ordering::Relaxed);
-    match method.state().builtin.get() {
-        Some(Some(builtin)) if is_plain => {
-            in_runtime(thread, |cx, _| events::around_native(cx, method, |cx| builtin(cx, frame.locals())))
-        }
-        _ => call_any_native(thread),
+    if is_plain && matches!(method.state().builtin.get(), Some(Some(_))) {
+        natives::hasten_builtin(thread, method);
+        natives::call_builtin(thread)
+    } else {
+        call_any_native(thread)
     }
 }
 

@@ -10,7 +10,7 @@ use dewar_layout::foreign::Place;
 use dewar_runtime::classes::init;
 use dewar_runtime::classes::method_state::NativeSignature;
 use dewar_runtime::linking::dynamic;
-use dewar_runtime::{Cx, Handle, Ref, Root, Slots, Thread, Throws, Value, exceptions, field};
+use dewar_runtime::{Cx, Handle, Method, Ref, Root, Slots, Thread, Throws, Value, exceptions, field};
 use parking_lot::Mutex;
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 
@@ -22,9 +22,10 @@ const PAGE: usize = 4096;
 
 struct Upcall {
     handle: Root,
-    arguments: Vec<Place>,
+    arguments: Vec<(Place, BasicType)>,
     /// Each with its place in the buffer, if the result takes two.
     results: [Option<(Place, u8)>; 2],
+    is_buffered: bool,
 }
 
 #[repr(C)]
@@ -92,18 +93,24 @@ pub unsafe extern "C" fn run(cell: &Cell, registers: &mut Registers, stack: *con
     });
 }
 
+/// What calls the handle. The JDK may put a better method in its place, with the same descriptor.
+#[inline]
+fn entry_of(cx: &Cx, handle: Option<Handle>) -> &'static Method {
+    let form = handle.and_then(|it| it.get_ref(cx, field!("java/lang/invoke/MethodHandle", "form": Ref)));
+    let entry = form.and_then(|it| it.get_ref(cx, field!("java/lang/invoke/LambdaForm", "vmentry": Ref)));
+    entry.and_then(|it| dynamic::member_method(cx, it)).expect("a method handle has an entry")
+}
+
 /// # Safety
 /// As for [`run`].
 unsafe fn call(cx: &mut Cx, upcall: &Upcall, registers: &mut Registers, stack: *const u64) -> Throws<()> {
     let handle = upcall.handle.get(cx);
-    let form = handle.and_then(|it| it.get_ref(cx, field!("java/lang/invoke/MethodHandle", "form": Ref)));
-    let entry = form.and_then(|it| it.get_ref(cx, field!("java/lang/invoke/LambdaForm", "vmentry": Ref)));
-    let method = entry.and_then(|it| dynamic::member_method(cx, it)).expect("a method handle has an entry");
+    let method = entry_of(cx, handle);
     init::initialise(cx, method.class())?;
-    let (mut buffer, signature) = ([0u64; 4], NativeSignature::of(method));
+    let mut buffer = [0u64; 4];
     let fill = |cx: &Cx, slots: &mut Slots| {
         slots.push(cx.raw(handle).0.into(), false);
-        for (&place, &(kind, _)) in upcall.arguments.iter().zip(&signature.arguments[1..]) {
+        for &(place, kind) in &upcall.arguments {
             let bits = match place {
                 // SAFETY: the caller's promise.
                 Place::Stack(index) => unsafe { *stack.add(index.into()) },
@@ -113,11 +120,11 @@ unsafe fn call(cx: &mut Cx, upcall: &Upcall, registers: &mut Registers, stack: *
         }
     };
     // The call may close the stub's own arena.
-    let results = upcall.results;
+    let (results, is_buffered) = (upcall.results, upcall.is_buffered);
     // SAFETY: a handle's entry takes the handle, and then the primitives that the JDK has described.
     let result = unsafe { cx.call_with(method, fill) }?;
     for (place, index) in results.into_iter().flatten() {
-        let bits = if signature.result == BasicType::Void { buffer[usize::from(index)] } else { result };
+        let bits = if is_buffered { buffer[usize::from(index)] } else { result };
         *registers.at(place).expect("results are in registers") = bits;
     }
     Ok(())
@@ -132,8 +139,10 @@ natives!(
             let storages = places.get_ref(cx, slot);
             cx.non_null(storages).and_then(|storages| super::places(cx, storages))
         });
-        let (arguments, results) =
-            (arguments?.into_iter().flatten().collect(), Vec::from_iter(results?.into_iter().flatten()));
+        let signature = NativeSignature::of(entry_of(cx, Some(handle)));
+        let arguments = arguments?.into_iter().flatten().zip(signature.arguments[1..].iter().map(|it| it.0)).collect();
+        let (results, is_buffered) =
+            (Vec::from_iter(results?.into_iter().flatten()), signature.result == BasicType::Void);
         assert!(results.len() <= 2, "C returns at most two registers");
         let results =
             [0, 1].map(|number| super::in_buffer(&results).nth(number).map(|(place, index)| (place, index as u8)));
@@ -142,7 +151,7 @@ natives!(
             free.extend(new_cells().unwrap_or_default());
         }
         Ok(free.pop().map_or(0, |cell| {
-            let upcall = Upcall { handle: Root::new(cx, Some(handle)), arguments, results };
+            let upcall = Upcall { handle: Root::new(cx, Some(handle)), arguments, results, is_buffered };
             cell.upcall.store(Box::into_raw(Box::new(upcall)), Ordering::Release);
             std::ptr::from_ref(cell) as usize - PAGE
         }))

@@ -1,22 +1,36 @@
 //! `Get*Field` and `Set*Field`. For a static field, the holder that native code names may be a subclass.
 
-use dewar_runtime::{Cx, Field, Handle, Primitive, Throws, Value};
+use dewar_runtime::{Cx, Field, Handle, Primitive, Thread, Throws, Value};
 
-use super::references::address_in;
 use super::x64::AnyResult;
 use crate::declare::{Env, Object};
 
-/// `Get<Type>Field`, for the types as wide as `T`. It makes no handle and no scope, which would be most of its cost.
+/// `Get<Type>Field`, for the types as wide as `T`. Handles, a scope, and registers saved for calls would be most of its cost, so
+/// every unusual case ends in a jump.
 pub(super) unsafe extern "C" fn get_primitive<T: Primitive + Into<i64>>(
     env: Env,
     object: Object,
     field: Option<&'static Field>,
 ) -> AnyResult {
-    let offset = field.filter(|field| !field.is_static()).map(|field| field.offset as usize);
-    // SAFETY: JNI's callers give an object that has this field, which is of this type.
+    #[cold]
+    #[inline(never)]
+    extern "C" fn leave_with(thread: &Thread, bits: u64) -> AnyResult {
+        thread.leave();
+        AnyResult::of(bits)
+    }
+    let thread = env.thread();
+    // SAFETY: JNI's callers give null or an object that has this field, which is of this type. The thread is running from its
+    // first change of state to its second, and `GetField` starts by resuming.
     unsafe {
-        let value = offset.and_then(|offset| address_in(env, object, |address| T::load(address + offset)));
-        value.map_or_else(|| GetField(env, object, field), |value| AnyResult::of(value.into() as u64))
+        if let Some((slot, field)) = object.as_ref().zip(field.filter(|field| !field.is_static()))
+            && !thread.set_away(false)
+            && let holder = slot.get()
+            && !holder.is_null()
+        {
+            let bits = T::load(holder.address() + field.offset as usize).into() as u64;
+            return if thread.set_away(true) { leave_with(thread, bits) } else { AnyResult::of(bits) };
+        }
+        GetField(env, object, field)
     }
 }
 

@@ -18,17 +18,6 @@ fn running<T>(env: Env, work: impl FnOnce(&Thread) -> T) -> T {
     result
 }
 
-/// Runs `read` on the address of an object, which does not move meanwhile. None if it is null.
-///
-/// # Safety
-/// `object` is a JNI reference, or null.
-#[inline]
-pub(super) unsafe fn address_in<T>(env: Env, object: Object, read: impl FnOnce(usize) -> T) -> Option<T> {
-    // SAFETY: the caller's promise.
-    let slot = unsafe { object.as_ref() }?;
-    running(env, |_| Some(slot.get()).filter(|object| !object.is_null()).map(|object| read(object.address())))
-}
-
 /// Runs `work` on the frames that are still there: a native method may return without popping its own.
 fn with_frames<T>(thread: &Thread, work: impl FnOnce(&mut Vec<usize>) -> T) -> T {
     let mut frames = thread.buffers.jni_frames.borrow_mut();

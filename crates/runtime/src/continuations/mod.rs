@@ -14,6 +14,7 @@ use dewar_layout::{Ref, RefSlot};
 
 pub use self::frozen::stack as frozen_stack;
 pub use self::monitors::{await_unblocked, enter as enter_monitor, monitor_awaited_by, wait as wait_on_monitor};
+pub(crate) use self::survey::Findings;
 use self::survey::Survey;
 use crate::{Cx, Handle, Thread, Throws, args, field, method, throw};
 
@@ -88,6 +89,7 @@ fn run_mounted(cx: &mut Cx, continuation: Handle, has_started: bool) -> Throws<(
 }
 
 /// Looks over the frames of the running continuation, and makes room for them in the heap.
+#[inline(always)]
 fn prepare<'s>(cx: &mut Cx<'s>) -> Throws<Result<Survey<'s>, Pinned>> {
     let mount = cx.thread().mount.get();
     let Some(continuation) = mount.continuation.and_then(|slot| cx.load(slot)) else {

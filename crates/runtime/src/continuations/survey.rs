@@ -15,7 +15,6 @@ use std::sync::OnceLock;
 use dewar_classfile::BasicType;
 use dewar_layout::x64::call_frame;
 use dewar_layout::{Ref, RefSlot};
-use smallvec::SmallVec;
 
 use super::Mount;
 use super::frozen::{Entry, HEADER_WORDS, Header, WORD, below_anchor, references_slot, tail_slot, words_slot};
@@ -70,13 +69,13 @@ struct Kept {
 
 /// What a walk has found. It is good until the next safepoint, or until the thread runs Java code.
 #[derive(Default)]
-struct Findings {
+pub(crate) struct Findings {
     stack: Range<usize>,
     kept: Kept,
     /// Those of the frames that were walked, the newest first. As the stack's end may not be known yet, they count words from its
     /// start; and each frame has the number of entries before its own.
-    entries: SmallVec<[Entry; 32]>,
-    frames: SmallVec<[(u32, bool, u32); 16]>,
+    entries: Vec<Entry>,
+    frames: Vec<(u32, bool, u32)>,
     /// Some code has no object by which to keep it.
     lacks_keeper: bool,
 }
@@ -84,6 +83,9 @@ struct Findings {
 impl Findings {
     /// `last` is the last copy, or empty. Gives false if the runtime or native code has frames among the continuation's.
     fn walk(&mut self, cx: &Cx, mount: Mount, last: &[u64]) -> bool {
+        self.entries.clear();
+        self.frames.clear();
+        (self.kept, self.lacks_keeper) = (Kept::default(), false);
         let anchor = &cx.thread().header.anchor;
         let low = anchor.sp.get() - below_anchor(anchor.fp.get() == 0);
         let header = (mount.base != 0 && !last.is_empty()).then(|| Header::of(last));
@@ -175,8 +177,7 @@ fn reserve<'s>(
 /// All that freezing needs, so that it cannot fail. It is good for as long as its findings are.
 pub struct Survey<'s> {
     continuation: Handle<'s>,
-    mount: Mount,
-    found: Findings,
+    found: Box<Findings>,
     words: Handle<'s>,
     references: Handle<'s>,
     chunk: Root,
@@ -184,12 +185,13 @@ pub struct Survey<'s> {
 
 impl<'s> Survey<'s> {
     /// `None` if the runtime or native code has frames among the continuation's.
-    #[inline]
+    #[inline(always)]
     pub fn take(cx: &mut Cx<'s>, continuation: Handle<'s>, mount: Mount) -> Throws<Option<Self>> {
         let (thread, chunk) = (cx.thread(), full_chunk(cx)?);
+        let mut found = thread.findings.take().unwrap_or_default();
         // What one round allocates, the next finds in the continuation or in this scope's handles.
         loop {
-            let (mut found, collections) = (Findings::default(), collect::count(cx));
+            let collections = collect::count(cx);
             if !found.walk(cx, mount, continuation.array_in(cx, words_slot())) {
                 return Ok(None);
             }
@@ -210,14 +212,14 @@ impl<'s> Survey<'s> {
             if found.kept.marks != 0 && !(is_old && Header::of(words.elements(cx)).capacity as usize == capacity) {
                 Header::default().write(words.elements_mut(cx));
             } else if collections == collect::count(cx) {
-                return Ok(Some(Self { continuation, mount, found, words, references, chunk }));
+                return Ok(Some(Self { continuation, found, words, references, chunk }));
             }
         }
     }
 
     /// Writes all but the monitors' entries, and gives the room for those.
     fn write<'w>(&self, words: &'w mut [u64], header: Header) -> &'w mut [u64] {
-        let Findings { stack, kept, entries, frames, .. } = &self.found;
+        let Findings { stack, kept, entries, frames, .. } = &*self.found;
         let (size, count) = (header.size as usize, kept.entries + entries.len());
         header.write(words);
         let (table, rest) = words[HEADER_WORDS..].split_at_mut(header.capacity as usize);
@@ -236,9 +238,10 @@ impl<'s> Survey<'s> {
 
     /// Moves the frames and their monitors to the heap. The runtime's return to the newest frame then ends the call that
     /// they were in.
-    pub fn freeze(&self, cx: &mut Cx) {
-        let (thread, anchor, outer_locks) = (cx.thread(), &cx.thread().header.anchor, self.mount.outer_locks);
-        let Findings { stack, kept, entries, frames, .. } = &self.found;
+    pub fn freeze(self, cx: &mut Cx) {
+        let (thread, anchor, Mount { entry, outer_locks, .. }) =
+            (cx.thread(), &cx.thread().header.anchor, cx.thread().mount.get());
+        let Findings { stack, kept, entries, frames, .. } = &*self.found;
         let locks = thread.lock_count() - outer_locks;
         let header = Header {
             collections: collect::count(cx),
@@ -269,8 +272,9 @@ impl<'s> Survey<'s> {
         // SAFETY: that is the address to which the stub returns, and the frame that it was in is not to run again.
         unsafe { *(return_slot as *mut usize) = vm().hooks.stubs.frozen };
         thread.header.frozen_call.set(stack.end.wrapping_sub_signed(call_frame::ANCHOR_FP as isize));
-        anchor.sp.set(self.mount.entry.0);
-        anchor.fp.set(self.mount.entry.1);
+        anchor.sp.set(entry.0);
+        anchor.fp.set(entry.1);
+        thread.findings.set(Some(self.found));
     }
 }
 

@@ -91,6 +91,7 @@ impl Root {
         self.0.offset()
     }
 
+    #[inline]
     pub fn slot(self) -> &'static RefSlot {
         self.0.get()
     }

@@ -59,6 +59,7 @@ impl Thread {
     }
 
     /// Runs `work` on the lock stack, outermost entry first, and on the monitors entered through JNI.
+    #[inline]
     pub fn with_locks<T>(&self, work: impl FnOnce(&[LockEntry], &[LockEntry]) -> T) -> T {
         work(&self.locks.stack.borrow()[1..=self.lock_count()], &self.locks.unstructured.borrow())
     }

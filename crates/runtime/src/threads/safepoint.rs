@@ -97,9 +97,10 @@ impl Thread {
         }
     }
 
-    /// Gives whether there are requests.
+    /// The usual part of [`Self::leave`] and [`Self::resume`]. If it gives true there are requests, and the caller must call
+    /// that function before all else.
     #[inline]
-    fn set_away(&self, is_away: bool) -> bool {
+    pub fn set_away(&self, is_away: bool) -> bool {
         self.state.is_away.store(is_away, Ordering::Release);
         compiler_fence(Ordering::SeqCst);
         self.state.requests.load(Ordering::Acquire) != 0

@@ -63,6 +63,8 @@ pub struct Thread {
     pub(crate) dequeued: AtomicBool,
     pub(crate) locks: LockStorage,
     pub(crate) mount: Cell<crate::continuations::Mount>,
+    /// Kept from one yield to the next for the room in its lists.
+    pub(crate) findings: Cell<Option<Box<crate::continuations::Findings>>>,
     pub(crate) defining: RefCell<Vec<Defining>>,
     /// Serves in place of the header's buffer when generated code must call the runtime for each allocation.
     pub(crate) counted_tlab: Tlab,

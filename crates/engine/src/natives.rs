@@ -1,10 +1,10 @@
-//! Giving a JNI method an entry for compiled callers. See [`dewar_layout::jni`].
+//! Giving a native method an entry for compiled callers. See [`dewar_layout::jni`].
 
 use std::sync::atomic::Ordering;
 
 use dewar_classfile::{BasicType, access};
 use dewar_layout::jni::{CLASS_WORD, Plan, SLOTS, argument_word};
-use dewar_layout::method::EntryKind;
+use dewar_layout::method::{EntryKind, INTERPRETER_ENTRY};
 use dewar_layout::x64::interpreter_frame::RETURN_ADDRESS;
 use dewar_runtime::classes::method_state::NativeSignature;
 use dewar_runtime::frames::{self, InterpreterFrame};
@@ -40,27 +40,49 @@ fn plan(method: &'static Method) -> Plan {
     }
 }
 
-/// The runtime is about to call the JNI function of the newest frame's method. If compiled code has called that, it will go
-/// straight to the function from now on. The plan holds an address of this process, which must not be making an image.
+/// Whether the method of the newest frame has been called by compiled code, and could have an entry of its own. A process that
+/// makes an image, which must hold none of its addresses, has no compiled code.
 #[inline]
-pub fn hasten(cx: &Cx, method: &'static Method) {
-    let (header, caller) = (&method.header, InterpreterFrame::newest(cx.thread()).fp + RETURN_ADDRESS as usize);
-    if frames::word(caller) == address_of!(dewar_to_interpreter_return)
+fn deserves_entry(thread: &Thread, method: &Method) -> bool {
+    let (header, caller) = (&method.header, InterpreterFrame::newest(thread).fp + RETURN_ADDRESS as usize);
+    frames::word(caller) == address_of!(dewar_to_interpreter_return)
         && usize::from(header.argument_slots) <= SLOTS
         && !method.is(access::SYNCHRONIZED)
-        && header.code.load(Ordering::Relaxed) == 0
+        && header.entry.load(Ordering::Relaxed) == INTERPRETER_ENTRY
         // A redefinition, which withdraws the entry, stops the world and so cannot come between this and the store.
         && header.kind.load(Ordering::Relaxed) == EntryKind::Native as u8
         && !agents::is_debuggable()
-    {
+}
+
+/// The runtime is about to call the method's JNI function.
+#[inline]
+pub fn hasten_jni(cx: &Cx, method: &'static Method) {
+    if deserves_entry(cx.thread(), method) {
         let plan = method.class().owner().arena.alloc(plan(method));
-        header.code.store(Meta::of(&*plan).offset().0, Ordering::Release);
-        header.entry.store(address_of!(dewar_jni), Ordering::Release);
+        method.header.code.store(Meta::of(&*plan).offset().0, Ordering::Release);
+        method.header.entry.store(address_of!(dewar_jni), Ordering::Release);
     }
 }
 
+/// The runtime is about to call the function that the VM supplies for the method.
+#[inline]
+pub(crate) fn hasten_builtin(thread: &Thread, method: &Method) {
+    if deserves_entry(thread, method) {
+        method.header.entry.store(address_of!(dewar_builtin), Ordering::Release);
+    }
+}
+
+/// The method of the newest frame is known to have a function of the VM's, and the stack has room.
+#[inline]
+pub(crate) extern "C" fn call_builtin(thread: &'static Thread) -> u64 {
+    in_runtime(thread, |cx, frame| {
+        let builtin = frame.method().state().builtin.get().copied().flatten().expect("it has been found");
+        events::around_native(cx, frame.method(), |cx| builtin(cx, frame.locals()))
+    })
+}
+
 /// The function has thrown, or else has given `bits` to a thread that an agent has stepped in on.
-pub(crate) extern "C" fn finish(thread: &'static Thread, bits: u64) -> u64 {
+pub(crate) extern "C" fn finish_jni(thread: &'static Thread, bits: u64) -> u64 {
     in_runtime(thread, |cx, frame| {
         let result = events::around_native(cx, frame.method(), |cx| cx.check().map(|()| bits));
         result.inspect_err(|_| events::thrown(cx))

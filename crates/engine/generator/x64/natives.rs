@@ -1,12 +1,10 @@
-//! The entry of a JNI method for compiled callers. See `dewar_layout::jni`.
-//!
-//! `r12` has the plan. During the call, `r13` has the height of the stack of handles, and `rbx` the outer native method's.
+//! The entries of native methods for compiled callers. See `dewar_layout::jni`, whose frame both make.
 
 use dewar_classfile::BasicType;
 
 use super::adapters::ARGUMENTS;
 use super::foreign::set_away;
-use super::routine;
+use super::{label, routine};
 
 const WORD: &str = "[rbp + rax*8 + $jni_words]";
 
@@ -28,20 +26,42 @@ fn convert() -> String {
     ways.concat() + "movq rax, xmm0; jmp 5b"
 }
 
+/// Makes the frame, with `class` in the place of the pool, and `room` bytes below the arguments. The runtime's general way deals
+/// with a full stack and with a request to stop.
+fn make_frame(class: &str, room: usize) -> String {
+    format!(
+        "cmp rsp, [r15 + $thread_stack_limit]; jb dewar_to_interpreter
+         push 0; mov rbp, rsp; push rbx; push 0; push {class}; push $jni_locals; push {}
+         sub rsp, {room}; and rsp, -16; mov [r15 + $thread_anchor_sp], rsp; mov [r15 + $thread_anchor_fp], rbp",
+        ARGUMENTS.join("; push ")
+    )
+}
+
+const LEAVE: &str =
+    "lea rsp, [rbp + 8]; cmp dword ptr [r15 + $thread_exception], 0; jne dewar_throw_to_compiled_caller; ret";
+
+/// For a method that the VM supplies. A continuation may be frozen in its call.
+fn builtin() -> String {
+    format!("{}; mov rdi, r15; call $call_builtin\n{} {LEAVE}", make_frame("0", 0), label("dewar_builtin_return"))
+}
+
 pub fn routines() -> String {
+    routine("dewar_builtin", &builtin()) + &routine("dewar_jni", &jni())
+}
+
+/// `r12` has the plan. During the call, `r13` has the height of the stack of handles, and `rbx` the outer native method's.
+fn jni() -> String {
     let registers = ["rdx", "rcx", "r8", "r9"].iter().enumerate();
     let general = String::from_iter(registers.map(|(n, to)| format!("{}; mov {to}, {WORD}; ", choose("general", n))));
     let stacked =
         (0..4).map(|n| format!("{}; mov rax, {WORD}; mov [rsp + {}], rax; ", choose("general", 4 + n), 8 * n));
     let vectors = (0..8).map(|n| format!("{}; movq xmm{n}, {WORD}; ", choose("vector", n)));
-    let (rest, arguments) = (String::from_iter(stacked.chain(vectors)), ARGUMENTS.join("; push "));
+    // The room is for the local references, the function's address, and four words of arguments.
+    let (rest, frame) = (String::from_iter(stacked.chain(vectors)), make_frame("rax", 8 * (8 + 1 + 4)));
     let (leave, resume, this, convert) = (set_away(true, "12f"), set_away(false, "14f"), choose("this", 0), convert());
-    let text = format!(
+    format!(
         "movsxd r12, dword ptr [r14 + rbx + $method_code]; add r12, r14; mov r13, [r12 + $plan_function]; mov r13, [r13]
-         test r13, r13; jz dewar_to_interpreter; cmp rsp, [r15 + $thread_stack_limit]; jb dewar_to_interpreter
-         push 0; mov rbp, rsp; push rbx; push 0; movsxd rax, dword ptr [r12 + $plan_mirror]; mov eax, [r14 + rax]; push rax
-         push $jni_locals; push {arguments}
-         lea rsp, [rbp + $jni_words - 32]; and rsp, -16; mov [r15 + $thread_anchor_sp], rsp; mov [r15 + $thread_anchor_fp], rbp
+         test r13, r13; jz dewar_to_interpreter; movsxd rax, dword ptr [r12 + $plan_mirror]; mov eax, [r14 + rax]; {frame}
          mov [rbp + $jni_words - 8], r13; mov r13, [r15 + $thread_handles]
          mov rbx, [r15 + $thread_first_local]; mov [r15 + $thread_first_local], r13
          movzx eax, byte ptr [r12 + $plan_references]; test eax, eax; jnz 10f
@@ -59,8 +79,6 @@ pub fn routines() -> String {
          13: {rest} jmp 6b
          14: mov [rsp], rax; movq [rsp + 8], xmm0; mov rdi, r15; call $resume_thread; mov rax, [rsp]; movq xmm0, [rsp + 8]; jmp 4b
          15: {convert}
-         16: mov rdi, r15; mov rsi, rax; call $finish_native; lea rsp, [rbp + 8]
-         cmp dword ptr [r15 + $thread_exception], 0; jne dewar_throw_to_compiled_caller; ret"
-    );
-    routine("dewar_jni", &text)
+         16: mov rdi, r15; mov rsi, rax; call $finish_native; {LEAVE}"
+    )
 }
