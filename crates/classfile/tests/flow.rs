@@ -106,3 +106,8 @@ fn null_messages() {
     );
     assert_eq!(message("m()V", "new T, invokespecial T.<init>()V"), None);
 }
+
+#[test]
+fn a_block_keeps_the_first_height_of_its_stack() {
+    assert_eq!(at_nop("m()V", "jsr s, s: nop, jsr s", &[]), ["|R", "|R"]);
+}

@@ -40,7 +40,7 @@ pub struct Machine {
     pub bmi: bool,
     pub fma: bool,
     pub avx2: bool,
-    /// The foundation, and the BW, DQ and VL parts.
+    /// As Ice Lake and Zen 4 have it. The processors before those slow their clocks for it.
     pub avx512: bool,
     /// AES-NI and `pclmulqdq`.
     pub aes: bool,
@@ -50,6 +50,14 @@ pub struct Machine {
 
 impl Machine {
     pub const BASELINE: Self = Self { bmi: false, fma: false, avx2: false, avx512: false, aes: false, ref_shift: 3 };
+
+    /// The size of the widest vectors for which the Vector API is compiled, or 0.
+    pub fn vector_bytes(self) -> u32 {
+        match self {
+            Self { avx2: true, bmi: true, fma: true, .. } => 32 << u32::from(self.avx512),
+            _ => 0,
+        }
+    }
 }
 
 /// An entry in the middle of a method, for on-stack replacement. The code takes the address of the interpreter's locals
@@ -179,7 +187,7 @@ fn finish(
         request.tier,
         observer,
     );
-    let uses_avx512 = graph.vector_loops.iter().any(|it| it.bytes == 64);
+    let uses_avx512 = graph.vector_bytes != 0 && request.machine.avx512 || graph.vector_loops.iter().any(|it| it.bytes == 64);
     Ok(Compilation {
         code: x64::emit(graph, request.machine, observer.checks_code())?,
         facts: facts.list,

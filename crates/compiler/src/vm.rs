@@ -116,6 +116,9 @@ pub enum KnownClass {
     Thread,
     ObjectArray,
     PrimitiveArray(BasicType),
+    /// What the Vector API's vectors, masks and shuffles extend.
+    VectorPayload,
+    VectorMask,
 }
 
 /// Fields that intrinsics read.

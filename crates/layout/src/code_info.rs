@@ -18,7 +18,7 @@ pub struct CodeInfo {
     ///
     /// ```text
     /// references   a mask of registers; a count; that many frame slots
-    /// objects      a count; for each: class, array length + 1 (or 0), a count of (offset, size, location)
+    /// objects      a count; for each: class, array length + 1 (or 0), form, a count of (offset, size, location)
     /// frames       innermost first: stack depth, a count of locks, their locations, a count of (slot, location)
     /// ```
     pub data: Vec<u8>,
@@ -123,9 +123,20 @@ pub enum Location {
 pub struct VirtualObject {
     pub class: u16,
     pub length: Option<u32>,
-    /// Whether it is what its class's `valueOf` gives for its only field.
-    pub is_box: bool,
+    pub form: Form,
     pub fields: Vec<VirtualField>,
+}
+
+/// What the fields of a virtual object stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Plain,
+    /// The object is what its class's `valueOf` gives for its only field.
+    Boxed,
+    /// All the elements of an array lie in the frame, from the slot of its only field on.
+    Lanes,
+    /// The only field has a bit for each element of a `boolean[]`.
+    Mask,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -275,7 +286,7 @@ impl CodeInfo {
         let objects = reader.list(|it| VirtualObject {
             class: it.number() as u16,
             length: it.number().checked_sub(1),
-            is_box: it.number() != 0,
+            form: [Form::Plain, Form::Boxed, Form::Lanes, Form::Mask][it.number() as usize],
             fields: it.list(|it| VirtualField { offset: it.number(), size: it.number(), value: it.location() }),
         });
         let frames = self.positions(site.position).map(|position| FrameInfo {

@@ -111,6 +111,8 @@ impl<'a, E: Environment> Verifier<'a, E> {
             edge.stack.push(thrown);
         }
         let (frames, mut number) = (&mut entries[block], 0);
+        let is_level = frames.first().is_none_or(|frame| frame.stack.len() == edge.stack.len());
+        self.require(is_level, "Inconsistent stack height")?;
         if let Some(liveness) = &solution.liveness {
             for (slot, local) in edge.locals.iter_mut().enumerate() {
                 if matches!(local, Type::ReturnAddress(_)) && !liveness.is_live_in(block, slot) {
@@ -136,7 +138,6 @@ impl<'a, E: Environment> Verifier<'a, E> {
 
     /// Returns whether `frame` changed.
     fn merge(&mut self, frame: &mut Frame, other: &Frame) -> Checked<bool> {
-        self.require(frame.stack.len() == other.stack.len(), "Inconsistent stack height")?;
         let mut changed = other.this_uninitialized && !frame.this_uninitialized;
         frame.this_uninitialized |= other.this_uninitialized;
         for (slot, local) in frame.locals.iter_mut().enumerate() {

@@ -207,6 +207,7 @@ fn subroutines() {
     check(INFERRED, "m(I)V", "l: jsr s, return, s: astore_1, iload_0, ifeq l, ret 1", OK);
     check(INFERRED, "m()V", "jsr s, jsr t, return, s: astore_0, jsr t, ret 0, t: astore_1, ret 1", OK);
     check(INFERRED, "m()V", "jsr s, return, s: astore_0, jsr t, return, t: astore_1, ret 0", OK);
+    check(INFERRED, "m()V", "jsr s, iconst_0, jsr s, return, s: astore_0, ret 0", "Inconsistent stack height");
     let nested = (0..20).map(|i| format!("s{i}: astore {i}, jsr s{0}, jsr s{0}, ret {i},", i + 1));
     let nested = format!(".limits 1 21, jsr s0, return, {} s20: astore 20, ret 20", String::from_iter(nested));
     check(INFERRED, "m()V", &nested, "nested too deeply");

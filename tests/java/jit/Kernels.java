@@ -24,7 +24,7 @@ public class Kernels {
     }
 
     public static void main(String[] args) throws Exception {
-        for (String algorithm : new String[] {"SHA-1", "SHA-224", "SHA-256", "SHA-384", "SHA-512"}) {
+        for (String algorithm : new String[] {"MD5", "SHA3-256", "SHA-512/256", "SHA-1", "SHA-224", "SHA-256", "SHA-384", "SHA-512"}) {
             MessageDigest digest = MessageDigest.getInstance(algorithm);
             int hash = 0;
             for (int length = 0; length < 600; length++) {
@@ -50,6 +50,16 @@ public class Kernels {
             }
             System.out.println(mode + " " + hash);
         }
+        int sealed = 0;
+        for (int length = 0; length < 3000; length += 3) {
+            Cipher cipher = Cipher.getInstance("ChaCha20-Poly1305");
+            byte[] plain = bytes(length);
+            if (length % 5 == 0) Arrays.fill(plain, (byte) -1);
+            cipher.init(Cipher.ENCRYPT_MODE, new SecretKeySpec(bytes(32), "ChaCha20"), new IvParameterSpec(bytes(12)));
+            cipher.updateAAD(plain);
+            sealed = sealed * 31 + Arrays.hashCode(cipher.update(plain, 0, length / 3)) + Arrays.hashCode(cipher.doFinal(plain));
+        }
+        System.out.println("ChaCha20-Poly1305 " + sealed);
         int products = 0, powers = 0;
         for (int bits = 33; bits < 2600; bits += 3) {
             BigInteger a = number(bits), b = number(1 + RANDOM.nextInt(2000));

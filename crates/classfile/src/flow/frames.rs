@@ -209,6 +209,10 @@ impl FrameMaps {
 
     /// Merges `slots` into the entry states of `block`.
     fn arrive(&self, block: BlockId, slots: &mut [Slot], states: &mut Vec<Vec<Slot>>, work: &mut Worklist) {
+        // The verifier refuses a stack of another height. In code that it has not seen, a loop of `jsr`s could pile them up.
+        if states.first().is_some_and(|state| state.len() != slots.len()) {
+            return;
+        }
         let mut number = 0;
         if self.graph.has_subroutines() {
             for (i, slot) in slots[..self.locals].iter_mut().enumerate() {

@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod conditions;
+mod lanes;
 mod memory;
 mod stamps;
 

@@ -72,17 +72,25 @@ fn locate(p: &mut Parser, object: Value, offset: Value, basic: BasicType) -> Opt
             p.b.declared_stamp(field.class),
         ));
     }
-    if basic == BasicType::Reference {
+    let (place, args) = if basic == BasicType::Reference {
         p.require_object(object);
-    }
-    let element = stamp.class.and_then(|class| p.b.facts.class(class).element);
-    let holds_primitives = basic != BasicType::Reference && element.is_some_and(|(of, _)| of != BasicType::Reference);
-    let (place, args) = match p.b.graph.bits(object) {
-        Some(_) if basic != BasicType::Reference => (Place::Address, vec![offset]),
-        _ if stamp.non_null && holds_primitives => (Place::Bytes, vec![object, offset]),
-        _ => (if p.b.stamp(object).non_null { Place::Inside } else { Place::Anywhere }, vec![object, offset]),
+        (if p.b.stamp(object).non_null { Place::Inside } else { Place::Anywhere }, vec![object, offset])
+    } else {
+        place_of(p, object, offset)
     };
     Some((Access::new(place, kind, Mode::Plain, 0), args, Stamp::ANY))
+}
+
+/// Where a primitive value is, given an object and an offset, or null and an address.
+pub fn place_of(p: &mut Parser, object: Value, offset: Value) -> (Place, Vec<Value>) {
+    let stamp = p.b.stamp(object);
+    let element = stamp.class.and_then(|class| p.b.facts.class(class).element);
+    match p.b.graph.bits(object) {
+        Some(_) => (Place::Address, vec![offset]),
+        _ if !stamp.non_null => (Place::Anywhere, vec![object, offset]),
+        _ if element.is_some_and(|(of, _)| of != BasicType::Reference) => (Place::Bytes, vec![object, offset]),
+        _ => (Place::Inside, vec![object, offset]),
+    }
 }
 
 fn accessor(p: &mut Parser, site: Site) -> Option<Value> {

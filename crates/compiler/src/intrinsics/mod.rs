@@ -13,6 +13,7 @@ mod numbers;
 mod objects;
 mod text;
 mod threads;
+mod vectors;
 
 use dewar_classfile::Method;
 use smallvec::SmallVec;
@@ -59,6 +60,7 @@ pub fn find(method: Method) -> Option<Intrinsic> {
             kernels::find,
             threads::find,
             foreign::find,
+ vectors::find,
         ]
         .iter()
         .find_map(|find| find(class, name))

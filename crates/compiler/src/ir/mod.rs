@@ -5,6 +5,7 @@
 //! header has two predecessors, the entry and then the back edge, and begins with a `Poll` whose state is the loop's.
 
 mod analysis;
+pub mod lanes;
 mod op;
 mod print;
 pub mod vector;
@@ -13,7 +14,7 @@ mod verify;
 use std::ops::{Index, IndexMut};
 
 pub use analysis::{Dominators, Loop, Loops};
-use dewar_layout::code_info::{Position, Scope};
+use dewar_layout::code_info::{Form, Position, Scope};
 pub use op::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -159,8 +160,7 @@ pub struct Shape {
     pub length: Option<u32>,
     /// The offset and kind of each field that the code uses.
     pub fields: Vec<(u32, Kind)>,
-    /// Whether it is what `valueOf` gives for its only field.
-    pub is_box: bool,
+    pub form: Form,
 }
 
 /// An inlined call of a box class's `valueOf`.
@@ -187,6 +187,8 @@ pub struct Graph {
     /// From the parser, until the pass `boxes` has run.
     pub boxes: Vec<Boxed>,
     pub vector_loops: Vec<vector::VectorLoop>,
+    /// The size of the widest value of the Vector API, or 0 if the code has none.
+    pub vector_bytes: u32,
     /// What the back end must know of each class that is a constant.
     pub classes: FxHashMap<ClassId, ClassInfo>,
     constants: FxHashMap<(Op, Type), Value>,
@@ -206,6 +208,7 @@ impl Graph {
             shapes: Vec::new(),
             boxes: Vec::new(),
             vector_loops: Vec::new(),
+            vector_bytes: 0,
             classes: FxHashMap::default(),
             constants: FxHashMap::with_capacity_and_hasher(size / 4, Default::default()),
         };

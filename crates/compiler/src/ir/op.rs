@@ -8,6 +8,7 @@ use dewar_layout::class::ClassHeader;
 use dewar_layout::code_info::Reason;
 use dewar_layout::linkage::{Helper, Leaf};
 
+use super::lanes::{Lanewise, Species, Wrapper};
 use crate::vm::{ClassId, MethodId, ObjectId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,6 +21,7 @@ pub enum Type {
     Ref,
     /// A class or method: a sign-extended `MetaOffset`.
     Meta,
+    Vector,
 }
 
 impl Type {
@@ -333,6 +335,15 @@ pub enum Op {
     CallLeaf(Leaf),
     /// Runs this vector loop of the graph.
     Vector(u32),
+    Lanes(Lanewise, Species),
+    /// (place..), and perhaps a mask, and perhaps then an `int` index for each lane. Lanes outside the mask are zero.
+    LoadLanes(Place, Species),
+    /// (place.., value), and then as for `LoadLanes`.
+    StoreLanes(Place, Species),
+    /// (vector or mask): an object for it. Only until the pass `unwrap`.
+    Wrap(Wrapper),
+    /// (instance of the wrapper's class): its vector or mask. Only until the pass `unwrap`.
+    Unwrap(Wrapper),
     /// (class, interface method): the method that is selected.
     FindMethod,
     /// (class).
@@ -384,6 +395,7 @@ impl Op {
     pub fn is_pure(self) -> bool {
         match self {
             Self::Binary(_) | Self::Unary(_) | Self::Fma | Self::Compare(_) | Self::Select(_) => true,
+            Self::Lanes(..) => true,
             Self::Load(access) => access.mode == Mode::Immutable,
             _ => false,
         }
@@ -394,6 +406,7 @@ impl Op {
         match self {
             Self::Load(access) => access.mode != Mode::Ordered,
             Self::Phi | Self::Param(_) | Self::New { .. } => true,
+            Self::LoadLanes(..) | Self::Wrap(_) | Self::Unwrap(_) => true,
             _ => self.is_pure(),
         }
     }
@@ -411,7 +424,7 @@ impl Op {
                 access.mode == Mode::Ordered || !matches!(access.place, Place::Bytes | Place::Address)
             }
             Self::CallLeaf(leaf) => leaf == Leaf::AesCounter,
-            Self::Vector(_) => false,
+            Self::Vector(_) | Self::StoreLanes(..) => false,
             _ => true,
         }
     }
@@ -423,7 +436,7 @@ impl Op {
             Load(access) => access.mode == Mode::Ordered && access.place != Place::Thread,
             Store(access) => !access.is_tracked(),
             CompareExchange(_) | Exchange(_) | FetchAdd(_) | Fence(_) | Pause | Initialise | MonitorEnter => true,
-            Vector(_) => true,
+            Vector(_) | StoreLanes(..) => true,
             CallLeaf(leaf) => leaf.writes(),
             _ => self.is_call(),
         }

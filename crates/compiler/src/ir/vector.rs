@@ -1,4 +1,4 @@
-//! The program of a vectorised loop. Vectors live only inside it, so no frame state or safepoint ever sees one.
+//! The program of a vectorised loop. Its vectors live only inside it, so no frame state or safepoint ever sees one.
 
 use super::{Binary, Kind, Unary};
 

@@ -3,15 +3,15 @@
 use std::rc::Rc;
 
 use dewar_classfile::{Method, access};
-use dewar_layout::code_info::Position;
+use dewar_layout::code_info::{Position, Reason};
 use smallvec::SmallVec;
 
 use super::Parser;
 use super::outline::Outline;
 use crate::Bailout;
 use crate::build::Edge;
-use crate::ir::{BlockId, List, Mode, Op, State, StateId, Type, Value};
-use crate::vm::{MethodId, MethodInfo};
+use crate::ir::{BlockId, List, Mode, Op, Stamp, State, StateId, Test, Type, Value};
+use crate::vm::{ClassId, KnownClass, MethodId, MethodInfo};
 
 /// A path that waits for its target to be parsed.
 pub struct Path {
@@ -52,6 +52,9 @@ pub struct OpenLoop {
     /// The slots that have phis.
     slots: Vec<usize>,
     locks: usize,
+    bci: u32,
+    /// The slots that must come round with an instance of a final class.
+    vectors: Vec<(usize, ClassId)>,
 }
 
 impl<'a> Frame<'a> {
@@ -177,7 +180,7 @@ impl Parser<'_, '_, '_> {
         self.state_of(self.callers.len(), self.frame.top)
     }
 
-    /// Leaves the state for `sink`, if a block starts here that is rarer than the allocation of an object in use.
+    /// Leaves the state for `sink`, if a block starts here that is rarer than the allocation of an object in use; and for `unwrap`.
     pub(super) fn anchor(&mut self) {
         let (graph, frequency) = (&self.b.graph, self.b.frequency());
         let is_new = |&value: &Value| {
@@ -185,7 +188,8 @@ impl Parser<'_, '_, '_> {
                 && frequency < crate::passes::RARER * graph[graph[value].block].frequency
         };
         let holds_new = |frame: &Frame| frame.slots[..frame.top.max(frame.top_before)].iter().any(is_new);
-        if self.is_optimising() && self.b.is_at_block_start() && self.callers.iter().chain([&self.frame]).any(holds_new)
+        let is_wanted = || graph.vector_bytes != 0 || self.callers.iter().chain([&self.frame]).any(holds_new);
+        if self.is_optimising() && self.b.is_at_block_start() && is_wanted()
         {
             let state = self.checkpoint();
             self.b.append(Op::Anchor, Type::Void, &[], Some(state));
@@ -243,13 +247,32 @@ impl Parser<'_, '_, '_> {
                 slots.push(slot);
             }
         }
+        let vectors = slots.iter().filter_map(|&slot| Some((slot, self.bet_on_vector(self.frame.slots[slot])?))).collect();
         self.poll(true);
-        OpenLoop { header, part, slots, locks: self.frame.locks.len() }
+        OpenLoop { header, part, slots, locks: self.frame.locks.len(), bci: self.frame.bci, vectors }
+    }
+
+    /// A variable that enters a loop as a vector or mask presumably keeps its class, which every operation on it must know.
+    fn bet_on_vector(&mut self, phi: Value) -> Option<ClassId> {
+        let stamp = self.b.stamp(self.b.graph.arg(phi, 0));
+        let class = stamp.class.filter(|_| stamp.exact && stamp.non_null && self.may_remove_objects())?;
+        let payload = self.b.facts.known_class(KnownClass::VectorPayload)?;
+        (self.b.facts.is_subtype(class, payload) && self.b.facts.class(class).is_final && !self.has_trapped(Reason::Cast)).then(|| {
+            self.b.stamped(phi, Stamp::exactly(class));
+            class
+        })
     }
 
     pub(super) fn end_loop(&mut self, open: OpenLoop) {
         if self.join(open.part) && self.frame.locks.len() != open.locks {
             self.fail(Bailout::UnbalancedMonitors);
+        }
+        for (slot, class) in open.vectors {
+            self.frame.begin_instruction(open.bci);
+            if self.b.is_alive() && self.b.ty(self.frame.slots[slot]) == Type::Ref {
+                let is_same = Test::Instance.of(self.frame.slots[slot], self.b.class(class));
+                self.guard(is_same, Reason::Cast);
+            }
         }
         let values: Vec<_> = open.slots.iter().map(|&slot| self.frame.slots[slot]).collect();
         self.b.end_loop(open.header, &values);

@@ -82,6 +82,11 @@ impl Parser<'_, '_, '_> {
         self.request.tier == Tier::Optimised
     }
 
+    /// Whether the passes that remove objects will run.
+    pub fn may_remove_objects(&self) -> bool {
+        self.is_optimising() && !self.request.is_debuggable
+    }
+
     /// The `Class` that called the current method, if that is inlined into a method that is no part of reflection or of
     /// a method handle.
     pub fn inlined_caller(&mut self) -> Option<Value> {

@@ -3,6 +3,7 @@
 //! Frame states do not count as escapes, since deoptimisation can allocate the object. `sink` and `merge` prepare the
 //! objects that escape on only some paths, or meet in phis.
 
+use dewar_layout::code_info::Form;
 use dewar_layout::object::HEADER_SIZE;
 use rustc_hash::FxHashMap;
 
@@ -75,7 +76,7 @@ fn describe(graph: &Graph, context: &mut Context, node: Value) -> Option<Candida
         _ => return None,
     };
     let is_box = graph[node].state.is_none() && graph.boxes.iter().any(|it| graph.list(it.values)[0] == node);
-    let shape = Shape { class, length, fields: Vec::new(), is_box };
+    let shape = Shape { class, length, fields: Vec::new(), form: if is_box { Form::Boxed } else { Form::Plain } };
     Some(Candidate { node, shape, body, escapes: false, is_open: Vec::new(), contents: Vec::new(), first: 0 })
 }
 

@@ -18,6 +18,7 @@ mod sink;
 mod types;
 mod unroll;
 mod unswitch;
+mod unwrap;
 mod vectorise;
 
 use boxes::BOXES;
@@ -34,6 +35,7 @@ use sink::{SINK, UNANCHOR};
 use types::TYPES;
 use unroll::{FLATTEN, UNROLL};
 use unswitch::UNSWITCH;
+use unwrap::UNWRAP;
 use vectorise::VECTORISE;
 
 use crate::ir::Graph;
@@ -60,7 +62,7 @@ const QUICK: &[&[Pass]] = &[&[PRUNE]];
 /// `escape` runs again because `simplify` forwards loads across loops and decides type tests. `ranges` follows `hoist`
 /// because it removes the polls whose states that uses, and `vectorise` needs the checks that both leave to be gone.
 const OPTIMISING: &[&[Pass]] = &[
-    &[PRUNE, ESCAPE, SINK, UNANCHOR, BOXES, MERGE, TYPES, FLATTEN, BRANCHES],
+    &[PRUNE, ESCAPE, SINK, UNWRAP, UNANCHOR, BOXES, MERGE, TYPES, FLATTEN, BRANCHES],
     &[ESCAPE, MERGE, COARSEN, HOIST, UNSWITCH, RANGES],
     &[VECTORISE, UNROLL],
 ];
@@ -68,8 +70,8 @@ const OPTIMISING: &[&[Pass]] = &[
 pub fn run(graph: &mut Graph, context: &mut Context, tier: Tier, observer: &mut dyn Observer) {
     let mut run = |pass: &Pass| {
         let removes_objects = [ESCAPE, SINK, BOXES, MERGE].iter().any(|other| other.name == pass.name);
-        let is_skipped =
-            observer.skips(pass.name) && pass.name != UNANCHOR.name || context.keeps_objects && removes_objects;
+        let is_optional = ![UNANCHOR.name, UNWRAP.name].contains(&pass.name);
+        let is_skipped = observer.skips(pass.name) && is_optional || context.keeps_objects && removes_objects;
         let is_untidy = !is_skipped && (pass.run)(graph, context);
         observer.inspect(Stage { pass: pass.name, graph });
         is_untidy

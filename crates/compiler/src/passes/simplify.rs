@@ -30,6 +30,7 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
     let mut b = Builder::new(context.facts, context.machine, old.nodes.len());
     (b.graph.scopes, b.graph.tables, b.graph.shapes) = (old.scopes.clone(), old.tables.clone(), old.shapes.clone());
     b.graph.vector_loops.clone_from(&old.vector_loops);
+    b.graph.vector_bytes = old.vector_bytes;
     let mut copier = Copier {
         old,
         b,
@@ -130,6 +131,12 @@ impl Copier<'_, '_, '_, '_> {
             Op::Fma => return self.b.fma(&args),
             Op::Compare(unordered) => return self.b.compare(args[0], args[1], unordered),
             Op::Select(cond) => return self.b.select(condition(cond), args[2], args[3]),
+            Op::Lanes(op, species) => return self.b.lanewise(op, species, node.ty, &args),
+            Op::Unwrap(wrapper) => return self.b.unwrap(wrapper, args[0]),
+            Op::Wrap(wrapper) => {
+                let state = node.state.map(|state| self.state(state));
+                return self.b.wrap(wrapper, args[0], state);
+            }
             Op::Load(access) => return self.b.load_as(access, &args, node.stamp),
             Op::Store(access) => self.b.store(access, &args),
             Op::Guard(cond, reason) => {

@@ -142,7 +142,19 @@ enum Binding {
 /// An opcode of up to three bytes, with its mandatory prefix (or 0) in the top byte.
 pub type Opcode = u32;
 
+/// What an EVEX instruction does to the lanes that `k1` leaves out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Masking {
+    /// It ignores `k1`.
+    None = 0,
+    Merge = 1,
+    Zero = 0x81,
+}
+
 pub struct Assembler {
+    /// If this is not 0, registers hold vectors of so many bytes from one node to the next. A copy then takes as many, and scalar
+    /// instructions have their VEX form, as some processors stall where the two forms meet.
+    vector_bytes: u32,
     /// The current section's bytes. Its place in `sections` is empty meanwhile.
     code: Vec<u8>,
     section: Section,
@@ -155,8 +167,9 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    pub fn new(size: usize) -> Self {
+    pub fn new(size: usize, vector_bytes: u32) -> Self {
         Self {
+vector_bytes,
             code: Vec::with_capacity(size),
             section: Section::Main,
             sections: [Vec::new(), Vec::with_capacity(size / 2), Vec::new()],
@@ -347,7 +360,12 @@ impl Assembler {
     /// An instruction with a register and an r/m operand.
     #[inline]
     pub fn op(&mut self, opcode: Opcode, wide: bool, reg: Reg, rm: impl Into<Rm>) {
-        self.encode(opcode, u8::from(wide) << 3, reg.0, rm.into());
+        let rm = rm.into();
+        if self.vector_bytes != 0 && (reg.is_float() || matches!(rm, Rm::Reg(other) if other.is_float())) {
+            let reads_reg = !matches!(opcode as u8, 0x10 | 0x11 | 0x28 | 0x2c | 0x2e | 0x6e | 0x7e);
+            return self.vex(opcode, wide, reg, if reads_reg { reg } else { Reg(0) }, rm);
+        }
+        self.encode(opcode, u8::from(wide) << 3, reg.0, rm);
     }
 
     /// An instruction whose register field extends the opcode.
@@ -363,31 +381,44 @@ impl Assembler {
 
     /// The VEX form of a 128-bit or scalar instruction.
     pub fn vex(&mut self, opcode: Opcode, wide: bool, reg: Reg, second: Reg, rm: impl Into<Rm>) {
-        self.encode_vex(opcode, u8::from(wide) << 7, reg, second, rm.into());
+        self.vex_sized(opcode, wide, 16, [reg, second], rm);
     }
 
-    pub fn vex256(&mut self, opcode: Opcode, reg: Reg, second: Reg, rm: impl Into<Rm>) {
-        self.encode_vex(opcode, 4, reg, second, rm.into());
+    /// For vectors of up to 32 bytes.
+    pub fn vex_sized(&mut self, opcode: Opcode, wide: bool, bytes: u32, [reg, second]: [Reg; 2], rm: impl Into<Rm>) {
+        let (rm, (prefix, map, last)) = (rm.into(), vex_fields(opcode));
+        let sources = u8::from(wide) << 7 | (!second.0 & 15) << 3 | u8::from(bytes > 16) << 2 | prefix;
+        self.bytes(&[0xc4, !Self::extension(reg.0, rm) << 5 | map, sources, last]);
+        self.operands(reg.0, rm);
     }
 
-    /// The EVEX form of a 512-bit instruction, without a mask. `wide` is for lanes of 64 bits.
-    pub fn evex512(&mut self, opcode: Opcode, wide: bool, reg: Reg, second: Reg, rm: impl Into<Rm>) {
+    pub fn evex(&mut self, opcode: Opcode, wide: bool, bytes: u32, masking: Masking, [reg, second]: [Reg; 2], rm: impl Into<Rm>) {
         let (rm, (prefix, map, last)) = (rm.into(), vex_fields(opcode));
         let sources = u8::from(wide) << 7 | (!second.0 & 15) << 3 | 4 | prefix;
-        self.bytes(&[0x62, !Self::extension(reg.0, rm) << 5 | 0x10 | map, sources, 0x48, last]);
+        let size = (bytes as u8 & 0x60) | 8 | masking as u8;
+        self.bytes(&[0x62, !Self::extension(reg.0, rm) << 5 | 0x10 | map, sources, size, last]);
         self.scaled_operands(reg.0, rm, false);
     }
 
-    fn encode_vex(&mut self, opcode: Opcode, size: u8, reg: Reg, second: Reg, rm: Rm) {
-        let (prefix, map, last) = vex_fields(opcode);
-        self.bytes(&[0xc4, !Self::extension(reg.0, rm) << 5 | map, size | (!second.0 & 15) << 3 | prefix, last]);
-        self.operands(reg.0, rm);
+    /// `opcode` is that of `movdqu`, in either direction. It moves at least 4 bytes.
+    pub fn move_vector(&mut self, opcode: Opcode, bytes: u32, reg: Reg, rm: impl Into<Rm>) {
+        match bytes {
+            ..=8 => self.vex(0x66_000f00 | ((opcode & 0xff) - 1), bytes == 8, reg, Reg(0), rm),
+            9..=32 => self.vex_sized(opcode, false, bytes, [reg, Reg(0)], rm),
+            _ => self.evex(opcode, false, bytes, Masking::None, [reg, Reg(0)], rm),
+        }
+    }
+
+    /// `vzeroupper`.
+    pub fn zero_upper_halves(&mut self) {
+        self.bytes(&[0xc5, 0xf8, 0x77]);
     }
 
     /// Loads or copies a value, between any kinds of register.
     pub fn mov(&mut self, wide: bool, to: Reg, from: impl Into<Rm>) {
         match (to.is_float(), from.into()) {
             (_, Rm::Reg(from)) if from == to => {}
+            (true, Rm::Reg(from)) if from.is_float() && self.vector_bytes != 0 => self.move_vector(0x66_000f6f, self.vector_bytes, to, from),
             (true, Rm::Reg(from)) if from.is_float() => self.op(0x0f28, false, to, from),
             (true, Rm::Reg(from)) => self.op(0x66_000f6e, wide, to, from),
             (true, from) => self.op(scalar(0x10, wide), false, to, from),

@@ -13,6 +13,7 @@ use dewar_layout::x64::ARGUMENT_REGISTERS;
 use super::Emitter;
 use super::asm::{Alu, BASE, Cc, Imm, Label, Mem, RAX, RSP, Reg, SCRATCH, THREAD};
 use super::edges::Spot;
+use super::lanes::{LOAD, STORE};
 use super::memory::{in_meta, in_thread};
 use super::registers::{FLOATS, GENERAL, slot_address};
 use crate::ir::{Access, BlockId, Kind, Mode, Op, Place, Type, Value};
@@ -61,6 +62,7 @@ impl Emitter<'_> {
 
     pub(super) fn leave(&mut self, result: Option<Value>) {
         result.inspect(|&result| self.copy_to(RAX, result));
+        self.end_vectors();
         self.adjust_stack(Alu::Add);
         self.asm.bytes(&[0xc3]);
     }
@@ -68,6 +70,7 @@ impl Emitter<'_> {
     pub(super) fn throw(&mut self, exception: Value) {
         self.copy_to(SCRATCH, exception);
         self.asm.store(false, in_thread!(exception), SCRATCH);
+        self.end_vectors();
         self.adjust_stack(Alu::Add);
         self.asm.jump_to(BASE.at(Stub::Throw.cell()));
     }
@@ -109,6 +112,7 @@ impl Emitter<'_> {
             }
         }
         self.shuffle(moves);
+        self.end_vectors();
     }
 
     pub(super) fn call(&mut self, call: Value, args: &[Value]) -> Option<Reg> {
@@ -133,13 +137,21 @@ impl Emitter<'_> {
     pub(super) fn call_helper(&mut self, call: Value, helper: Helper, args: &[Value]) -> Option<Reg> {
         let args: Vec<_> = args.iter().map(|&arg| self.argument(arg)).collect();
         self.vacate(GENERAL | FLOATS);
-        self.helper(helper, &args);
+        self.enter_runtime(helper, &args);
         self.safepoint(call, SiteKind::Helper, self.handler(call));
         self.asm.mov(true, RAX, scratch(0));
         self.returned(call)
     }
 
+    /// A slow path in which the thread does not stop.
     pub(super) fn helper(&mut self, helper: Helper, args: &[Argument]) {
+        self.enter_runtime(helper, args);
+        self.move_vectors(LOAD);
+    }
+
+    fn enter_runtime(&mut self, helper: Helper, args: &[Argument]) {
+        self.move_vectors(STORE);
+        self.end_vectors();
         args.iter().enumerate().for_each(|(index, &arg)| self.put(true, scratch(index), arg));
         self.asm.mov_bits(SCRATCH, helper as i64);
         let stub = if matches!(helper, Helper::IsSubtype | Helper::FindMethod) { Stub::Lookup } else { Stub::Helper };
@@ -148,8 +160,9 @@ impl Emitter<'_> {
 
     /// The slow path of `node`, in which the thread may stop.
     pub(super) fn stopping_helper(&mut self, node: Value, helper: Helper, args: &[Argument]) {
-        self.helper(helper, args);
+        self.enter_runtime(helper, args);
         self.safepoint(node, SiteKind::Helper, None);
+        self.move_vectors(LOAD);
     }
 
     /// Calls `helper` out of line if the condition holds.

@@ -5,7 +5,7 @@
 
 use super::Emitter;
 use super::asm::{FLOAT_SCRATCH, Reg, SCRATCH};
-use super::registers::{FLOATS, GENERAL, Places, class_of, each, slot_address};
+use super::registers::{FLOATS, GENERAL, Places, class_of, each};
 use crate::ir::{BlockId, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -146,20 +146,21 @@ impl Emitter<'_> {
 
     /// Makes the moves as if all at once.
     pub(super) fn shuffle(&mut self, moves: Vec<Move>) {
-        sequence(moves, &mut |step| self.step(step));
+        sequence(moves, self.graph.vector_bytes != 0, &mut |step| self.step(step));
     }
 
     pub(super) fn transfer(&mut self, to: Spot, from: Spot) {
-        split((to, from), &mut |step| self.step(step));
+        split((to, from), false, &mut |step| self.step(step));
     }
 
     fn step(&mut self, step: Move) {
         self.note_move(step);
         match step {
             (Spot::Reg(to), Spot::Reg(from)) => self.asm.mov(true, to, from),
-            (Spot::Reg(to), Spot::Slot(from)) => self.asm.mov(true, to, slot_address(from)),
+            (Spot::Reg(to), Spot::Slot(from)) => self.reload(true, to, from),
             (Spot::Reg(to), Spot::Constant(from)) => self.materialise(to, from),
-            (Spot::Slot(to), Spot::Reg(from)) => self.asm.store(true, slot_address(to), from),
+            (Spot::Slot(to), Spot::Reg(from)) => self.spill(to, from),
+            (Spot::Slot(to), Spot::Slot(from)) => self.copy_slot(to, from),
             _ => unreachable!("no instruction makes the move {step:?}"),
         }
     }
@@ -169,9 +170,9 @@ fn is_direct(step: Move) -> bool {
     matches!(step, (Spot::Reg(_), _) | (_, Spot::Reg(_)))
 }
 
-/// Gives `emit` the one or two instructions that make a move.
-fn split((to, from): Move, emit: &mut impl FnMut(Move)) {
-    if is_direct((to, from)) {
+/// Gives `emit` the one or two instructions that make a move. Among vectors, a copy between slots stays one step.
+fn split((to, from): Move, has_vectors: bool, emit: &mut impl FnMut(Move)) {
+    if is_direct((to, from)) || has_vectors && matches!(from, Spot::Slot(_)) {
         emit((to, from));
     } else {
         emit((Spot::Reg(SCRATCH), from));
@@ -180,13 +181,13 @@ fn split((to, from): Move, emit: &mut impl FnMut(Move)) {
 }
 
 /// Gives `emit` instructions that, one after another, have the effect of all the moves at once.
-fn sequence(mut moves: Vec<Move>, emit: &mut impl FnMut(Move)) {
+fn sequence(mut moves: Vec<Move>, has_vectors: bool, emit: &mut impl FnMut(Move)) {
     moves.retain(|(to, from)| to != from);
     let needs_scratch = |&step: &Move| step.0 == Spot::Reg(SCRATCH) || !is_direct(step);
-    let spare = Spot::Reg(if moves.iter().any(needs_scratch) { FLOAT_SCRATCH } else { SCRATCH });
+    let spare = Spot::Reg(if has_vectors || moves.iter().any(needs_scratch) { FLOAT_SCRATCH } else { SCRATCH });
     while !moves.is_empty() {
         match moves.iter().position(|&(to, _)| moves.iter().all(|other| other.1 != to)) {
-            Some(ready) => split(moves.swap_remove(ready), emit),
+            Some(ready) => split(moves.swap_remove(ready), has_vectors, emit),
             None => {
                 let blocked = moves[0].0;
                 emit((spare, blocked));
@@ -206,7 +207,7 @@ mod tests {
         for number in 0..sources.len().pow(targets.len() as u32) {
             let source = |place: u32| sources[number / sources.len().pow(place) % sources.len()];
             let (moves, mut made) = (Vec::from_iter(targets.iter().copied().zip((0..).map(source))), Vec::new());
-            sequence(moves.clone(), &mut |step| made.push(step));
+            sequence(moves.clone(), false, &mut |step| made.push(step));
             assert!(made.iter().all(|&step| is_direct(step)), "{moves:?} became {made:?}");
             assert!(moves.iter().all(|&(to, from)| origin(&made, to) == from), "{moves:?} became {made:?}");
         }

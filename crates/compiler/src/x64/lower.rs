@@ -18,13 +18,15 @@ pub fn lower(graph: &mut Graph) -> Lowered {
     let mut lowered = Lowered { fused: vec![false; graph.nodes.len()], null_checks: FxHashMap::default() };
     drop_leaf_poll(graph);
     let uses = graph.count_uses();
+    // A trap must first put the vectors in the frame.
+    let may_fault = graph.vector_bytes == 0;
     for block in (0..graph.blocks.len() as u32).map(BlockId) {
         let mut nodes = std::mem::take(&mut graph[block].nodes);
         drop_zero_stores(graph, &mut nodes);
         let mut kept = 0;
         for index in 0..nodes.len() {
             let (value, rest) = (nodes[index], &nodes[index + 1..]);
-            if let Some((access, reason)) = faulting_access(graph, value, rest) {
+            if let Some((access, reason)) = faulting_access(graph, value, rest).filter(|_| may_fault) {
                 (graph[access].state, graph[access].origin) = (graph[value].state, graph[value].origin);
                 lowered.null_checks.insert(access, reason);
             } else if uses[value.index()] == 1 && rest.first().is_some_and(|&user| can_fuse(graph, value, user)) {

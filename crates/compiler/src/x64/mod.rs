@@ -6,6 +6,7 @@ mod calls;
 mod check;
 mod conditions;
 mod edges;
+mod lanes;
 mod liveness;
 mod lower;
 mod memory;
@@ -16,6 +17,7 @@ mod vector;
 use asm::{Alu, Assembler, Imm, Label, RAX, RSP, Reg, SCRATCH, Section};
 use dewar_layout::code_info::{CodeInfo, OnException};
 use dewar_layout::x64::{ARGUMENT_REGISTERS, MAX_COMPILED_FRAME};
+pub use lanes::{has_lanewise, has_masked_access};
 use liveness::Liveness;
 use lower::Lowered;
 use registers::{GENERAL, Places, Slots};
@@ -70,7 +72,7 @@ struct Emitter<'g> {
 pub fn emit(mut graph: Graph, machine: Machine, is_checked: bool) -> Result<MachineCode, Bailout> {
     let lowered = lower::lower(&mut graph);
     let (graph, loops) = (&graph, &Loops::new(&graph));
-    let mut asm = Assembler::new(graph.nodes.len() * 8);
+    let mut asm = Assembler::new(graph.nodes.len() * 8, graph.vector_bytes);
     let (wanted, outgoing) = calling_needs(graph);
     let mut emitter = Emitter {
         graph,
@@ -266,6 +268,10 @@ impl Emitter<'_> {
             Op::FindMethod => return Some(self.find_method(value, args[0], args[1])),
             Op::Caught => return Some(self.caught(value)),
             Op::Vector(index) => return self.vector_loop(value, &graph.vector_loops[index as usize], args),
+            Op::Lanes(op, species) => return Some(self.lanewise(value, op, species, args)),
+            Op::LoadLanes(place, species) => return Some(self.load_lanes(value, place, species, args)),
+            Op::StoreLanes(place, species) => self.store_lanes(place, species, args),
+            Op::Wrap(_) | Op::Unwrap(_) => unreachable!("`simplify` has run"),
             Op::Call => return self.call(value, args),
             Op::CallHelper(helper) => return self.call_helper(value, helper, args),
             Op::CallLeaf(leaf) => return self.call_leaf(value, leaf, args),

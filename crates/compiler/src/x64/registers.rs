@@ -5,7 +5,8 @@
 //! again instead. Every copy of a reference is reported at a safepoint, so none goes stale.
 
 use super::Emitter;
-use super::asm::{BASE, Imm, Mem, RSP, Reg, Rm, Section};
+use super::asm::{BASE, Imm, Mem, RSP, Reg, Rm, SCRATCH, Section};
+use super::lanes::{LOAD, STORE};
 use crate::ir::{Op, Symbol, Type, Value};
 
 /// All but `rbx`, `rsp`, `r14` and `r15`.
@@ -14,7 +15,7 @@ pub const GENERAL: u32 = 0x3fe7;
 pub const FLOATS: u32 = 0x7fff << 16;
 
 pub fn class_of(ty: Type) -> u32 {
-    if ty.is_float() { FLOATS } else { GENERAL }
+    if ty.is_float() || ty == Type::Vector { FLOATS } else { GENERAL }
 }
 
 pub fn each(mut mask: u32) -> impl Iterator<Item = Reg> {
@@ -64,8 +65,8 @@ impl Places {
 /// The frame: the VM's word, the outgoing arguments, and then the values' slots.
 pub struct Slots {
     reserved: u32,
-    /// For each slot, positions that enclose the lives of its values.
-    hulls: Vec<(u32, u32)>,
+    /// For each slot, positions that enclose the lives of its values; and how many slots they take, which is 0 for the further ones.
+    hulls: Vec<(u32, u32, u32)>,
     /// Each value's slot, or 0.
     of: Vec<u32>,
 }
@@ -77,6 +78,10 @@ impl Slots {
 
     pub fn existing(&self, value: Value) -> u32 {
         self.of[value.index()]
+    }
+
+    pub fn holds_vectors(&self, slot: u32) -> bool {
+        slot.checked_sub(self.reserved).is_some_and(|index| self.hulls[index as usize].2 > 1)
     }
 
     pub fn frame_size(&self) -> u32 {
@@ -93,10 +98,11 @@ impl Emitter<'_> {
         let Slots { reserved, hulls, of } = &mut self.slots;
         if of[value.index()] == 0 {
             let (start, end) = self.live.intervals[value.index()];
-            let index = hulls.iter().position(|hull| hull.1 < start || end < hull.0).unwrap_or(hulls.len());
+            let width = if self.graph[value].ty == Type::Vector { self.graph.vector_bytes / 8 } else { 1 };
+            let index = hulls.iter().position(|hull| hull.2 == width && (hull.1 < start || end < hull.0)).unwrap_or(hulls.len());
             match hulls.get_mut(index) {
-                Some(hull) => *hull = (hull.0.min(start), hull.1.max(end)),
-                None => hulls.push((start, end)),
+                Some(hull) => *hull = (hull.0.min(start), hull.1.max(end), width),
+                None => hulls.extend((0..width).map(|part| (start, end, if part == 0 { width } else { 0 }))),
             }
             of[value.index()] = *reserved + index as u32;
         }
@@ -117,10 +123,32 @@ impl Emitter<'_> {
         let value = self.places.value(reg);
         if !self.graph[value].op.floats() && self.places.note_spilled(value) {
             let slot = self.slot(value);
-            self.asm.store(true, slot_address(slot), reg);
+            self.spill(slot, reg);
         }
         self.places.used &= !reg.bit();
         self.last_trap = None;
+    }
+
+    pub(super) fn spill(&mut self, slot: u32, reg: Reg) {
+        match self.slots.holds_vectors(slot) {
+            true => self.asm.move_vector(STORE, self.graph.vector_bytes, reg, slot_address(slot)),
+            false => self.asm.store(true, slot_address(slot), reg),
+        }
+    }
+
+    /// Leaves the vector registers alone.
+    pub(super) fn copy_slot(&mut self, to: u32, from: u32) {
+        for word in 0..if self.slots.holds_vectors(to) { self.graph.vector_bytes / 8 } else { 1 } {
+            self.asm.mov(true, SCRATCH, slot_address(from + word));
+            self.asm.store(true, slot_address(to + word), SCRATCH);
+        }
+    }
+
+    pub(super) fn reload(&mut self, wide: bool, reg: Reg, slot: u32) {
+        match self.slots.holds_vectors(slot) {
+            true => self.asm.move_vector(LOAD, self.graph.vector_bytes, reg, slot_address(slot)),
+            false => self.asm.mov(wide, reg, slot_address(slot)),
+        }
     }
 
     /// Before a call: moves what outlives the arguments out of the registers in `mask`. Returns the places as they were.
@@ -259,7 +287,7 @@ impl Emitter<'_> {
             None => {
                 debug_assert!(self.places.is_spilled(value), "v{} is nowhere", value.0);
                 let slot = self.slot(value);
-                self.asm.mov(wide, reg, slot_address(slot));
+                self.reload(wide, reg, slot);
             }
         }
     }

@@ -5,6 +5,7 @@ use dewar_layout::linkage::Stub;
 
 use super::Emitter;
 use super::asm::{BASE, Label, Point, Section};
+use super::lanes::STORE;
 use super::registers::each;
 use crate::ir::{Kind, Op, StateId, Type, Value};
 
@@ -42,7 +43,7 @@ impl Emitter<'_> {
             Op::Const(bits) => Location::Bits((bits as u32).into()),
             Op::Object(object) => Location::Object(object.0),
             Op::Virtual(_) => Location::Virtual(objects.iter().position(|&it| it == value).expect("listed") as u16),
-            _ => match self.places.register(value) {
+            _ => match self.places.register(value).filter(|_| self.graph[value].ty != Type::Vector) {
                 Some(reg) => Location::Register(reg.0),
                 None => Location::Slot(self.slot(value)),
             },
@@ -76,7 +77,7 @@ impl Emitter<'_> {
         put(&mut self.data, objects.len() as u64);
         for (_, shape, fields) in described {
             let length = shape.length.map_or(0, |length| length + 1);
-            let header = [shape.class.0.into(), length, shape.is_box.into(), fields.len() as u32];
+            let header = [shape.class.0.into(), length, shape.form as u32, fields.len() as u32];
             header.into_iter().for_each(|number| put(&mut self.data, number.into()));
             for (&(offset, kind), &value) in shape.fields.iter().zip(fields) {
                 put(&mut self.data, offset.into());
@@ -132,6 +133,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn trap(&mut self, node: Value, reason: Reason) {
+        self.move_vectors(STORE);
+        self.end_vectors();
         self.asm.call(BASE.at(Stub::Trap.cell()));
         self.add_trap(node, reason, 0);
     }

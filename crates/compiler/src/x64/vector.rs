@@ -1,13 +1,12 @@
 //! Vector loops, in SSE4.2, AVX2 or AVX-512.
 
 use super::Emitter;
-use super::asm::{Alu, Assembler, Cc, FLOAT_SCRATCH, Imm, Opcode, Reg, Rm, SCRATCH};
+use super::asm::{Alu, Assembler, Cc, FLOAT_SCRATCH, Imm, Masking, Opcode, Reg, Rm, SCRATCH};
+use super::lanes::{self, LOAD, STORE, UNUSED};
 use super::registers::{FLOATS, GENERAL};
+use crate::ir::lanes::{Lanewise, Species};
 use crate::ir::vector::{Element, Step, VectorLoop};
 use crate::ir::{Access, Binary, Kind, Unary, Value};
-
-/// For the second source of instructions that have none.
-const UNUSED: Reg = Reg(0);
 
 const PSHUFD: Opcode = 0x66_000f70;
 
@@ -16,15 +15,17 @@ struct Vectors<'a> {
     asm: &'a mut Assembler,
     bytes: u32,
     lane_shift: u32,
+    /// Whether the instructions have their legacy form, with two operands.
+    is_sse: bool,
 }
 
 impl Vectors<'_> {
     /// `is_wide` tells AVX-512 that lanes have 64 bits.
     fn encode(&mut self, opcode: Opcode, is_wide: bool, reg: Reg, second: Reg, rm: impl Into<Rm>) {
         match self.bytes {
-            16 => self.asm.op(opcode, false, reg, rm),
-            32 => self.asm.vex256(opcode, reg, second, rm),
-            _ => self.asm.evex512(opcode, is_wide, reg, second, rm),
+            _ if self.is_sse => self.asm.op(opcode, false, reg, rm),
+            64 => self.asm.evex(opcode, is_wide, 64, Masking::None, [reg, second], rm),
+            bytes => self.asm.vex_sized(opcode, false, bytes, [reg, second], rm),
         }
     }
 
@@ -34,13 +35,13 @@ impl Vectors<'_> {
 
     /// SSE has no operand for a result, and overwrites the first source.
     fn prepare(&mut self, to: Reg, a: Reg) {
-        if self.bytes == 16 {
+        if self.is_sse {
             self.asm.mov(true, to, a);
         }
     }
 
     fn binary(&mut self, opcode: Opcode, to: Reg, a: Reg, mut b: Reg) {
-        if self.bytes == 16 && to == b && to != a {
+        if self.is_sse && to == b && to != a {
             self.asm.mov(true, FLOAT_SCRATCH, b);
             b = FLOAT_SCRATCH;
         }
@@ -55,7 +56,7 @@ impl Vectors<'_> {
             _ => (self.lane_shift, 6),
         };
         self.prepare(to, a);
-        let source = if self.bytes == 16 { to } else { a };
+        let source = if self.is_sse { to } else { a };
         self.encode(0x66_000f70 + group, self.lane_shift == 3, Reg(extension), to, source);
         self.asm.bytes(&[count]);
     }
@@ -67,8 +68,8 @@ impl Vectors<'_> {
 
     /// Copies the lowest lane to all.
     fn broadcast(&mut self, reg: Reg) {
-        if self.bytes > 16 {
-            return self.unary(0x66_0f3800 | [0x78, 0x79, 0x58, 0x59][self.lane_shift as usize], reg, reg);
+        if !self.is_sse {
+            return self.unary(opcode(Lanewise::Broadcast, false, self.lane_shift), reg, reg);
         }
         // `punpcklbw` and `punpcklwd` double each lane.
         (self.lane_shift..2).for_each(|shift| self.unary(0x66_000f60 + shift, reg, reg));
@@ -77,7 +78,7 @@ impl Vectors<'_> {
 
     /// Leaves the join of all lanes in the lowest.
     fn join_lanes(&mut self, sum: Reg, op: Binary) {
-        let join = integer_opcode(op, self.lane_shift);
+        let join = opcode(Lanewise::Binary(op), false, self.lane_shift);
         if self.bytes == 64 {
             // `vextracti64x4`.
             self.shuffle(0x66_0f3a3b, sum, FLOAT_SCRATCH, 1);
@@ -105,20 +106,16 @@ impl Vectors<'_> {
             Step::Load { to, from } => {
                 self.encode(load_opcode(streams[from.stream], lane_shift), false, vectors[to], UNUSED, address(from));
             }
-            Step::Store { to, from } => self.unary(0xf3_000f7f, vectors[from], address(to)),
+            Step::Store { to, from } => self.unary(STORE, vectors[from], address(to)),
             Step::Binary { op, is_float, to, a, b } => {
-                let opcode = match is_float {
-                    true => float_opcode(super::arithmetic::float_operation(op).into(), lane_shift),
-                    false => integer_opcode(op, lane_shift),
-                };
-                self.binary(opcode, vectors[to], vectors[a], vectors[b]);
+                self.binary(opcode(Lanewise::Binary(op), is_float, lane_shift), vectors[to], vectors[a], vectors[b]);
             }
             Step::Shift { op, to, a, count } => self.shift(op, vectors[to], vectors[a], count),
             Step::Unary { op, to, a } => {
                 let opcode = match op {
-                    Unary::Sqrt => float_opcode(0x51, lane_shift),
-                    Unary::Abs => 0x66_0f381e,
-                    _ => 0x0f5b,
+                    Unary::Sqrt => opcode(Lanewise::Sqrt, true, lane_shift),
+Unary::Abs => opcode(Lanewise::Abs, false, lane_shift),
+_ => opcode(Lanewise::Convert(Kind::I32), true, lane_shift),
                 };
                 self.unary(opcode, vectors[to], vectors[a]);
             }
@@ -126,32 +123,18 @@ impl Vectors<'_> {
     }
 }
 
-fn integer_opcode(op: Binary, lane_shift: u32) -> Opcode {
-    let by_lane = |opcodes: [u32; 4]| 0x66_000f00 | opcodes[lane_shift as usize];
-    match op {
-        Binary::Add => by_lane([0xfc, 0xfd, 0xfe, 0xd4]),
-        Binary::Sub => by_lane([0xf8, 0xf9, 0xfa, 0xfb]),
-        Binary::And => 0x66_000fdb,
-        Binary::Or => 0x66_000feb,
-        Binary::Xor => 0x66_000fef,
-        Binary::Mul if lane_shift == 1 => 0x66_000fd5,
-        Binary::Mul => 0x66_0f3840,
-        Binary::Min => 0x66_0f3839,
-        Binary::Max => 0x66_0f383d,
-        _ => unreachable!("no lane does {op:?}"),
-    }
-}
-
-fn float_opcode(low: u32, lane_shift: u32) -> Opcode {
-    (if lane_shift == 3 { 0x66_000f00 } else { 0x0f00 }) | low
+fn opcode(op: Lanewise, is_float: bool, lane_shift: u32) -> Opcode {
+    let kinds = if is_float { [Kind::F32, Kind::F64] } else { [Kind::I32, Kind::I64] };
+    let kind = [Kind::I8, Kind::I16, kinds[0], kinds[1]][lane_shift as usize];
+    lanes::opcode(op, Species { kind, lanes: 1 }, true).expect("the pass chose what lanes can do")
 }
 
 /// `vmovdqu`, `vpmovsx` or `vpmovzx`.
 fn load_opcode(kind: Kind, lane_shift: u32) -> Opcode {
     let extend = if matches!(kind, Kind::U8 | Kind::U16) { 0x66_0f3830 } else { 0x66_0f3820 };
     match (kind.shift(), lane_shift) {
-        (from, to) if from == to => 0xf3_000f6f,
-        (from, to) => extend + [0, 2, 3][from as usize] + to - 1,
+        (from, to) if from == to => LOAD,
+        (from, to) => lanes::resizing(extend, from, to),
     }
 }
 
@@ -172,7 +155,9 @@ impl Emitter<'_> {
         for (&register, &value) in program.invariants.iter().zip(invariants) {
             self.copy_to(vectors[register], value);
         }
-        let mut unit = Vectors { asm: &mut self.asm, bytes: program.bytes, lane_shift: program.lane_shift };
+        let has_other_vectors = self.graph.vector_bytes != 0;
+        let is_sse = program.bytes == 16 && !has_other_vectors;
+        let mut unit = Vectors { asm: &mut self.asm, bytes: program.bytes, lane_shift: program.lane_shift, is_sse };
         program.invariants.iter().for_each(|&register| unit.broadcast(vectors[register]));
 
         let (top, done) = (unit.asm.label(), unit.asm.label());
@@ -187,9 +172,9 @@ impl Emitter<'_> {
         unit.asm.bind(done);
 
         program.reduction.inspect(|&(register, op)| unit.join_lanes(vectors[register], op));
-        if program.bytes > 16 {
-            // `vzeroupper`: scalar code would otherwise wait on the upper halves.
-            self.asm.bytes(&[0xc5, 0xf8, 0x77]);
+        if program.bytes > 16 && !has_other_vectors {
+            // Scalar code would otherwise wait on them.
+            self.asm.zero_upper_halves();
         }
         program.reduction.map(|(register, _)| {
             self.asm.mov(self.graph[node].ty.is_wide(), count, vectors[register]);

@@ -5,7 +5,7 @@
 use dewar_classfile::flow::SlotKind;
 use dewar_classfile::{BasicType, Instruction, descriptor};
 use dewar_layout::Ref;
-use dewar_layout::code_info::{FrameInfo, Location, VirtualObject};
+use dewar_layout::code_info::{Form, FrameInfo, Location, VirtualField, VirtualObject};
 use dewar_layout::thread::LockEntry;
 use dewar_layout::x64::interpreter_frame as layout;
 use dewar_runtime::code::CompiledFrame;
@@ -119,6 +119,20 @@ impl<'s> Rebuilt<'s> {
     }
 }
 
+/// Gives an array of the Vector API a field for each element.
+fn spread(object: &mut VirtualObject, frame: CompiledFrame) {
+    let (Form::Lanes | Form::Mask, Some(length), &[first]) = (object.form, object.length, &object.fields[..]) else { return };
+    let element = |index: u32| {
+        let offset = index * first.size;
+        let bits = match (object.form, first.value) {
+            (Form::Lanes, Location::Slot(slot)) => frame.read(Location::Slot(slot + offset / 8)) >> (offset % 8 * 8),
+            _ => frame.read(first.value) >> index & 1,
+        };
+        VirtualField { offset: first.offset + offset, size: first.size, value: Location::Bits(bits) }
+    };
+    object.fields = (0..length).map(element).collect();
+}
+
 fn materialise<'s>(cx: &mut Cx<'s>, frame: CompiledFrame, virtuals: &[VirtualObject]) -> Throws<Vec<Handle<'s>>> {
     let fields = || {
         virtuals.iter().enumerate().flat_map(|(index, object)| object.fields.iter().map(move |field| (index, field)))
@@ -129,7 +143,7 @@ fn materialise<'s>(cx: &mut Cx<'s>, frame: CompiledFrame, virtuals: &[VirtualObj
         match object.length {
             Some(length) => cx.allocate_array(class, length as usize),
             None => {
-                let number = object.fields.first().filter(|_| object.is_box).map(|field| frame.read(field.value));
+                let number = object.fields.first().filter(|_| object.form == Form::Boxed).map(|field| frame.read(field.value));
                 number.and_then(|bits| boxes::cached(cx, class, bits)).map_or_else(|| cx.allocate(class), Ok)
             }
         }
@@ -206,7 +220,8 @@ impl Image {
 
 /// If there is no room for the frame's virtual objects, it is removed instead, and the error is its caller's.
 pub fn deoptimise(cx: &mut Cx, frame: CompiledFrame, resume: Resume) -> Throws<Transfer> {
-    let (virtuals, infos) = frame.code.info.frames(frame.site);
+    let (mut virtuals, infos) = frame.code.info.frames(frame.site);
+    virtuals.iter_mut().for_each(|object| spread(object, frame));
     let exception = cx.take_exception();
     let mut frames: Vec<_> =
         infos.into_iter().rev().map(|info| Rebuilt::read(cx, frame, info, !virtuals.is_empty())).collect();

@@ -15,7 +15,7 @@ use dewar_layout::code_info::SiteKind;
 use dewar_layout::space::{BASE, NULL_GUARD};
 use dewar_runtime::code::Installed;
 pub(crate) use policy::{count_again, on_calls, on_loops, on_prepare};
-pub use queue::{queue_length, survives_panic};
+pub use queue::{queue_length, survives_panic, this_machine};
 pub use report::{Totals, print_totals, start_perf_map, totals};
 pub use stored::profile::is_profile;
 pub use stored::{account, decode_code};

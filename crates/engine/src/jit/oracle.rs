@@ -122,6 +122,7 @@ fn constancy(field: &Field) -> Constancy {
     // The JDK does not open these to reflection, and method handles need them to fold.
     let is_closed = name.starts_with(b"java/lang/")
         || name.starts_with(b"jdk/internal/foreign/")
+        || name.starts_with(b"jdk/incubator/vector/")
         || name.starts_with(b"java/util/concurrent/atomic/Atomic") && name.ends_with(b"Impl");
     match (name, field.name()) {
         (b"java/lang/System", b"in" | b"out" | b"err") | (b"java/lang/invoke/CallSite", b"target") => {
@@ -292,6 +293,8 @@ impl Vm<'static> for Oracle {
         let class = match which {
             KnownClass::Class => boot_class("java/lang/Class"),
             KnownClass::Thread => boot_class("java/lang/Thread"),
+            KnownClass::VectorPayload => boot_class("jdk/internal/vm/vector/VectorSupport$VectorPayload"),
+            KnownClass::VectorMask => boot_class("jdk/internal/vm/vector/VectorSupport$VectorMask"),
             KnownClass::ObjectArray => boot_class("java/lang/Object")?.existing_array_class(),
             KnownClass::PrimitiveArray(kind) => Class::primitive(kind).existing_array_class(),
         };
@@ -425,7 +428,8 @@ impl Vm<'static> for Oracle {
             };
             let value = exists.then(|| object.get_value(cx, offset, kind))?;
             let is_text = class.is_array() && matches!(kind, BasicType::Byte | BasicType::Char);
-            let may_fold = kind == BasicType::Reference || !is_text && tells_nothing(value.bits(cx) as i64);
+            let is_operator = class.loader().is_boot() && class.name().starts_with(b"jdk/incubator/vector/VectorOperators$");
+            let may_fold = kind == BasicType::Reference || is_operator || !is_text && tells_nothing(value.bits(cx) as i64);
             (may_fold && (!stable || value.bits(cx) != 0)).then(|| this.constant(cx, value, None))
         })
     }

@@ -102,6 +102,7 @@ fn look_early(cx: &mut Cx, method: &'static Method, osr: Option<OsrEntry>) -> bo
     }
     // Installing may run Java code, this method's included.
     wait_for_look(method, EARLY_LOOKS);
+    let osr = osr.filter(|_| vm().options.flags.use_on_stack_replacement);
     let outcomes = [stored::install(cx, method, None), osr.map_or(Outcome::None, |_| stored::install(cx, method, osr))];
     // A loop whose code is for another of the method's loops has yet to get there.
     if outcomes.contains(&Outcome::Waiting) || osr.is_some() && outcomes == [Outcome::Installed, Outcome::None] {

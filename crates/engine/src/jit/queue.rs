@@ -96,11 +96,13 @@ pub fn queue_length() -> usize {
 pub fn this_machine() -> Machine {
     use std::arch::is_x86_feature_detected as has;
     let level = vm().options.flags.use_avx;
+    let has_avx512 = has!("avx512f") && has!("avx512bw") && has!("avx512cd") && has!("avx512dq") && has!("avx512vl");
+    let has_later_parts = has!("avx512vbmi") && has!("avx512vbmi2") && has!("avx512bitalg") && has!("avx512vpopcntdq");
     Machine {
         bmi: level >= 1 && has!("bmi1") && has!("bmi2") && has!("lzcnt"),
         fma: level >= 1 && has!("fma"),
         avx2: level >= 2 && has!("avx2"),
-        avx512: level >= 3 && has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl"),
+        avx512: level >= 3 && has_avx512 && has_later_parts,
         aes: has!("aes") && has!("pclmulqdq"),
         ref_shift: dewar_layout::space::ref_shift(),
     }

@@ -41,10 +41,11 @@ natives!(
         Ok(0)
     }
 
-    /// The Vector API runs its Java code whatever the shape. Libraries take fewer than 128 bits for a lack of it.
+    /// Libraries take fewer than 128 bits for a lack of the API, whose Java code does for any shape.
     #[native("jdk/internal/vm/vector/VectorSupport", "getMaxLaneCount")]
     fn most_lanes(_: &mut Cx, element: &'static Class) -> Throws<i32> {
-        Ok(element.kind().primitive_size().map_or(-1, |size| 16 / size as i32))
+        let bytes = dewar_engine::jit::this_machine().vector_bytes().max(16) as i32;
+        Ok(element.kind().primitive_size().map_or(-1, |size| bytes / size as i32))
     }
 
     #[native("jdk/internal/vm/vector/VectorSupport", "getCPUFeatures")]
