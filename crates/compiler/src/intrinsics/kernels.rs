@@ -1,4 +1,4 @@
-//! Digests, ciphers and big numbers. Each is a function of the VM that takes the method's own arguments, checks them, and
+//! Digests, ciphers, big numbers and sorting. Each is a function of the VM that takes the method's own arguments, checks them, and
 //! answers 0, having changed nothing, if the Java code must do the work.
 
 use dewar_layout::linkage::Leaf;
@@ -30,16 +30,24 @@ const AES: &str = "com/sun/crypto/provider/AESCrypt";
 const CHAIN: &str = "com/sun/crypto/provider/CipherBlockChaining";
 const BIG: &str = "java/math/BigInteger";
 
-const KERNELS: [Kernel; 13] = [
-    kernel("sun/security/provider/SHA", "implCompress0", "([BI)V", Leaf::Sha1, None),
-    kernel("sun/security/provider/SHA2", "implCompress0", "([BI)V", Leaf::Sha256, None),
-    kernel("sun/security/provider/SHA5", "implCompress0", "([BI)V", Leaf::Sha512, None),
+const QUICKSORT: &str = "java/util/DualPivotQuicksort";
+
+const KERNELS: &[Kernel] = &[
+    kernel("sun/security/provider/MD5", "implCompress0", "([BI)V", Leaf::DigestBlock, None),
+    kernel("sun/security/provider/SHA", "implCompress0", "([BI)V", Leaf::DigestBlock, None),
+    kernel("sun/security/provider/SHA2", "implCompress0", "([BI)V", Leaf::DigestBlock, None),
+    kernel("sun/security/provider/SHA5", "implCompress0", "([BI)V", Leaf::DigestBlock, None),
     kernel(AES, "implEncryptBlock", "([BI[BI)V", Leaf::AesEncrypt, None),
     kernel(AES, "implDecryptBlock", "([BI[BI)V", Leaf::AesDecrypt, None),
     kernel("com/sun/crypto/provider/CounterMode", "implCrypt", "([BII[BI)I", Leaf::AesCounter, Some(3)),
     kernel(CHAIN, "implEncrypt", "([BII[BI)I", Leaf::ChainEncrypt, Some(3)),
     kernel(CHAIN, "implDecrypt", "([BII[BI)I", Leaf::ChainDecrypt, Some(3)),
     kernel("com/sun/crypto/provider/GHASH", "processBlocks", "([BII[J[J)V", Leaf::Ghash, None),
+    kernel("com/sun/crypto/provider/Poly1305", "processMultipleBlocks", "([BII[J[J)V", Leaf::Poly1305, None),
+    kernel(QUICKSORT, "sort", "(Ljava/util/DualPivotQuicksort$Sorter;[IIII)V", Leaf::Sort, None),
+    kernel(QUICKSORT, "sort", "(Ljava/util/DualPivotQuicksort$Sorter;[JIII)V", Leaf::Sort, None),
+    kernel(QUICKSORT, "sort", "(Ljava/util/DualPivotQuicksort$Sorter;[FIII)V", Leaf::Sort, None),
+    kernel(QUICKSORT, "sort", "(Ljava/util/DualPivotQuicksort$Sorter;[DIII)V", Leaf::Sort, None),
     kernel(BIG, "implMultiplyToLen", "([II[II[I)[I", Leaf::Multiply, Some(4)),
     kernel(BIG, "implSquareToLen", "([II[II)[I", Leaf::Square, Some(2)),
     kernel(BIG, "implMontgomeryMultiply", "([I[I[IIJ[I)[I", Leaf::MontgomeryMultiply, Some(5)),

@@ -1,4 +1,4 @@
-//! Checksums, Base64, and the string kernels that `arrays` lacks. Each is a function of the VM that takes the method's own
+//! Checksums, Base64, key streams, and the string kernels that `arrays` lacks. Each is a function of the VM that takes the method's own
 //! arguments and checks them. It gives the method's result, or [`DECLINED`] if the Java code must do the work.
 
 use dewar_layout::linkage::{DECLINED, Leaf};
@@ -8,7 +8,9 @@ use crate::ir::{Op, Test, Type, Unary, Value};
 use crate::parse::Parser;
 
 fn leaf(class: &[u8], name: &[u8], descriptor: &[u8]) -> Option<Leaf> {
-    let overloads: &[(&[u8], Leaf)] = match (class.strip_prefix(b"java/")?, name) {
+    let overloads: &[(&[u8], Leaf)] = match (class.strip_prefix(b"java/").unwrap_or(class), name) {
+        (b"com/sun/crypto/provider/ChaCha20Cipher", b"implChaCha20Block") => &[(b"([I[B)I", Leaf::ChaCha20)],
+        (b"sun/security/provider/DigestBase", b"implCompressMultiBlock0") => &[(b"([BII)I", Leaf::DigestBlocks)],
         (b"util/zip/CRC32", b"update") => &[(b"(II)I", Leaf::Crc32Byte)],
         (b"util/zip/CRC32", b"updateBytes0") => &[(b"(I[BII)I", Leaf::Crc32)],
         (b"util/zip/CRC32C", b"updateBytes") => &[(b"(I[BII)I", Leaf::Crc32c)],

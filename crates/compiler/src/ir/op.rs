@@ -442,6 +442,12 @@ impl Op {
         }
     }
 
+    /// Whether the node takes its cache line from other processors, or waits for earlier stores to.
+    pub fn is_atomic(self) -> bool {
+        use Op::*;
+        matches!(self, CompareExchange(_) | Exchange(_) | FetchAdd(_) | Fence(true) | MonitorEnter)
+    }
+
     /// Whether the node leaves few or no registers intact.
     pub fn is_call(self) -> bool {
         matches!(self, Self::Call | Self::CallHelper(_) | Self::CallLeaf(_))

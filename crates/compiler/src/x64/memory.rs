@@ -8,7 +8,7 @@ use dewar_layout::space::{CARD_DIRTY, CARD_SHIFT, CARDS};
 use dewar_layout::thread::{LockEntry, Tlab};
 
 use super::Emitter;
-use super::asm::{Alu, BASE, Cc, Imm, Label, Mem, RAX, RSP, Reg, SCRATCH, THREAD};
+use super::asm::{Alu, Assembler, BASE, Cc, Imm, Label, Mem, RAX, RSP, Reg, SCRATCH, THREAD};
 use super::calls::{Argument, scratch};
 use super::registers::GENERAL;
 use crate::ir::{Access, Kind, Op, Place, Symbol, Value};
@@ -141,8 +141,17 @@ impl Emitter<'_> {
                 self.asm.shift_right(true, SCRATCH, CARD_SHIFT + self.machine.ref_shift);
             }
         }
-        self.asm.group(0xc6, 0, false, in_meta(SCRATCH, CARDS.start.0));
-        self.asm.bytes(&[CARD_DIRTY]);
+        let on_card = |asm: &mut Assembler, opcode, extension| {
+            asm.group(opcode, extension, false, in_meta(SCRATCH, CARDS.start.0));
+            asm.bytes(&[CARD_DIRTY]);
+        };
+        // One cache line has the cards of many objects, and threads that all wrote to it would take turns.
+        if self.shares_objects {
+            on_card(&mut self.asm, 0x80, Alu::Cmp as u8);
+            self.asm.unless(Cc::EQUAL, |asm| on_card(asm, 0xc6, 0));
+        } else {
+            on_card(&mut self.asm, 0xc6, 0);
+        }
     }
 
     pub(super) fn compare_exchange(&mut self, access: Access, args: &[Value]) -> Reg {
@@ -244,8 +253,9 @@ impl Emitter<'_> {
         self.asm.mov(true, SCRATCH, in_thread!(lock_top));
         self.asm.alu(Alu::Cmp, true, SCRATCH, in_thread!(lock_end));
         self.asm.jump_if(Cc::EQUAL, slow);
-        // Testing first spares a recursive or contended entry the atomic instruction.
+        // Testing first spares a recursive or contended entry the atomic instruction. `prefetchw` fetches the line only once.
         let word = self.in_object(object, MARK_OFFSET as i32);
+        self.asm.group(0x0f0d, 1, false, word);
         self.asm.group(0xf6, 0, false, word);
         self.asm.bytes(&[mark::LOCKED as u8]);
         self.asm.jump_if(!Cc::EQUAL, held);

@@ -67,6 +67,8 @@ struct Emitter<'g> {
     faulting: Option<Value>,
     /// An object that was allocated, or whose card was marked, since the last safepoint. Stores to it need no barrier.
     newest: Value,
+    /// Whether the code synchronises, and so probably stores to objects that other threads store to.
+    shares_objects: bool,
 }
 
 pub fn emit(mut graph: Graph, machine: Machine, is_checked: bool) -> Result<MachineCode, Bailout> {
@@ -100,6 +102,7 @@ pub fn emit(mut graph: Graph, machine: Machine, is_checked: bool) -> Result<Mach
         last_trap: None,
         faulting: None,
         newest: Value::NONE,
+        shares_objects: graph.blocks.iter().flat_map(|block| &block.nodes).any(|&node| graph[node].op.is_atomic()),
     };
     emitter.prologue();
     layout(graph, loops).into_iter().for_each(|block| emitter.emit_block(block));

@@ -179,8 +179,8 @@ fn bare_exception<'s>(cx: &mut Cx<'s>, helper: Helper) -> Option<Handle<'s>> {
         count.store(0, Ordering::Relaxed);
     }
     let may_omit = frame.code.tier == Tier::Optimised as u8 && vm().options.flags.omit_stack_trace_in_fast_throw;
-    let class = super::oracle::boot_class(class)
-        .filter(|class| may_omit && count.fetch_add(1, Ordering::Relaxed) >= OFTEN && class.is_initialised())?;
+    let is_often = may_omit && count.fetch_add(1, Ordering::Relaxed) >= OFTEN;
+    let class = is_often.then(|| super::oracle::boot_class(class))?.filter(|class| class.is_initialised())?;
     cx.allocate(class).inspect_err(|_| cx.clear_exception()).ok()
 }
 

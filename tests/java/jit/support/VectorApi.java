@@ -127,7 +127,7 @@ public class VectorApi {
         long sum = 0;
         try {
             for (int round = 0; round < 4 * ROUNDS; round++) sum = 31 * sum + outcome(operation, inputs.get(round % (ROUNDS - 1)));
-        } catch (UnsupportedOperationException | AssertionError e) {
+        } catch (UnsupportedOperationException | IllegalArgumentException | AssertionError e) {
             // The operator is not for this type.
             return;
         }

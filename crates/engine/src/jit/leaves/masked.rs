@@ -25,14 +25,7 @@ pub fn all() -> Vec<(Leaf, usize)> {
 /// Each takes at most this many elements at a time.
 const LANES: usize = 32;
 
-macro_rules! with_masks {
-    ($($function:item)*) => {$(
-        #[target_feature(enable = "avx512f,avx512bw,avx512vl,bmi1,bmi2")]
-        $function
-    )*};
-}
-
-with_masks! {
+with_avx512! {
     #[inline]
     fn mask(count: usize) -> u32 {
         _bzhi_u32(u32::MAX, count.min(LANES) as u32)

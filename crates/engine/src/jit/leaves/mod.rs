@@ -3,11 +3,21 @@
 //! Each range has been checked to lie within its array, by the compiler or here, and none of these reaches a safepoint, so no object
 //! moves meanwhile. That is the safety argument for all of them.
 
+/// Declares functions that need what [`dewar_compiler::Machine::avx512`] and `bmi` promise.
+macro_rules! with_avx512 {
+    ($($function:item)*) => {$(
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,popcnt")]
+        $function
+    )*};
+}
+
 mod aes;
+mod chacha;
 mod digests;
 mod ghash;
 mod masked;
 mod numbers;
+mod sort;
 mod text;
 
 use std::mem::offset_of;
@@ -17,13 +27,14 @@ use dewar_layout::class::ShapeKind;
 use dewar_layout::linkage::Leaf;
 use dewar_layout::object::{ARRAY_LENGTH_OFFSET, array_base};
 use dewar_runtime::{Class, Meta};
-use rustix::time::{ClockId, clock_gettime};
 
 /// Of two functions for one leaf, the later is the better.
 pub fn all() -> impl Iterator<Item = (Leaf, usize)> {
     let machine = super::queue::this_machine();
     let fused = machine.fma.then_some((Leaf::DoubleRemainder, fused_remainder as *const () as usize));
-    portable().into_iter().chain(fused).chain((machine.avx512 && machine.bmi).then(masked::all).into_iter().flatten())
+    let wide = [(Leaf::Sort, sort::sort as *const ()), (Leaf::ChaCha20, chacha::chacha20 as _), (Leaf::Poly1305, chacha::wide_poly1305 as _)];
+    let wide = wide.into_iter().map(|(leaf, function)| (leaf, function as usize)).chain(masked::all());
+    portable().into_iter().chain(fused).chain(wide.filter(move |_| machine.avx512 && machine.bmi))
 }
 
 /// Whether AES and carry-less products work on four blocks at once.
@@ -64,19 +75,21 @@ fn portable() -> Vec<(Leaf, usize)> {
         TimeMillis => time_millis,
         Allocate => libc::malloc,
         Free => libc::free,
-        Sha1 => digests::sha1,
-        Sha256 => digests::sha256,
-        Sha512 => digests::sha512,
+        DigestBlock => digests::block,
         AesEncrypt => aes::aes_encrypt,
         AesDecrypt => aes::aes_decrypt,
         AesCounter => aes::aes_counter,
         ChainEncrypt => aes::chain_encrypt,
         ChainDecrypt => aes::chain_decrypt,
         Ghash => ghash::ghash,
+        Poly1305 => chacha::poly1305,
+        Sort => refuse,
         Multiply => numbers::multiply,
         Square => numbers::square,
         MontgomeryMultiply => numbers::montgomery_multiply,
         MontgomerySquare => numbers::montgomery_square,
+        ChaCha20 => decline,
+        DigestBlocks => digests::blocks,
         Crc32Byte => text::crc32_byte,
         Crc32 => text::crc32,
         Crc32c => text::crc32c,
@@ -144,6 +157,15 @@ impl Base {
     fn has_range(self, start: i32, count: i32) -> bool {
         start >= 0 && count >= 0 && count <= self.slice::<i32>(ARRAY_LENGTH_OFFSET as usize, 1)[0] - start
     }
+}
+
+/// For work that the Java code does as well without wide vectors.
+extern "C" fn refuse() -> u32 {
+    0
+}
+
+extern "C" fn decline() -> i64 {
+    dewar_layout::linkage::DECLINED
 }
 
 extern "C" fn float_remainder(a: u32, b: u32) -> u32 {
@@ -321,13 +343,11 @@ extern "C" fn hash_bytes(array: Base, offset: usize, bytes: usize, initial: u32)
 }
 
 extern "C" fn nano_time() -> i64 {
-    let now = clock_gettime(ClockId::Monotonic);
-    now.tv_sec * 1_000_000_000 + now.tv_nsec
+    dewar_runtime::time::nanos()
 }
 
 extern "C" fn time_millis() -> i64 {
-    let now = clock_gettime(ClockId::Realtime);
-    now.tv_sec * 1000 + now.tv_nsec / 1_000_000
+    dewar_runtime::time::since_epoch().as_millis() as i64
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use dewar_layout::linkage::DECLINED;
 use super::{Base, narrow, run_length, widen};
 
 #[inline]
-fn answer(work: impl FnOnce() -> Option<i32>) -> i64 {
+pub fn answer(work: impl FnOnce() -> Option<i32>) -> i64 {
     work().map_or(DECLINED, i64::from)
 }
 
@@ -34,7 +34,11 @@ pub extern "C" fn crc32(crc: u32, bytes: Base, start: i32, count: i32) -> i64 {
 
 /// The JDK keeps this checksum inverted between calls.
 pub extern "C" fn crc32c(crc: u32, bytes: Base, start: i32, end: i32) -> i64 {
-    answer(|| Some(!crc32c::crc32c_append(!crc, bytes.range(start, end.checked_sub(start)?)?) as i32))
+    answer(|| {
+        let mut digest = crc_fast::Digest::new_with_init_state(crc_fast::CrcAlgorithm::Crc32Iscsi, crc.into());
+        digest.update(bytes.range(start, end.checked_sub(start)?)?);
+        Some(digest.get_state() as i32)
+    })
 }
 
 pub extern "C" fn adler32(sum: u32, bytes: Base, start: i32, count: i32) -> i64 {
