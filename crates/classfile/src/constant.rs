@@ -147,6 +147,12 @@ impl<'a> ClassFile<'a> {
         MemberRef { class_index, class: self.class_name(class_index), name, descriptor, is_interface }
     }
 
+    /// The index of the class that a member reference names.
+    #[inline]
+    pub fn class_index_of(self, index: u16) -> u16 {
+        self.operands(index).0
+    }
+
     /// The name of a member reference, a dynamic constant or a call site.
     #[inline]
     pub fn name_of(self, index: u16) -> &'a [u8] {

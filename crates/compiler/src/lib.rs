@@ -187,7 +187,8 @@ fn finish(
         request.tier,
         observer,
     );
-    let uses_avx512 = graph.vector_bytes != 0 && request.machine.avx512 || graph.vector_loops.iter().any(|it| it.bytes == 64);
+    let uses_avx512 =
+        graph.vector_bytes != 0 && request.machine.avx512 || graph.vector_loops.iter().any(|it| it.bytes == 64);
     Ok(Compilation {
         code: x64::emit(graph, request.machine, observer.checks_code())?,
         facts: facts.list,

@@ -234,6 +234,8 @@ questions! {
     Read, Role::Condition => fn read(object: ObjectId, offset: u32, kind: BasicType, stable: bool) -> Option<Constant>;
     /// The instance field at `offset`.
     FieldOf, Role::Condition => fn field_of(class: ClassId, offset: u32) -> Option<(FieldInfo, BasicType)>;
+    /// A bit for the offset of each instance field, the VM's own included, if they all fit.
+    FieldOffsets, Role::Condition => fn field_offsets(class: ClassId) -> Option<u128>;
     /// The method that `invokeBasic` runs for a method handle, or that a `MemberName` names.
     HandleTarget, Role::Condition => fn handle_target(object: ObjectId) -> Option<MethodId>;
     Offset, Role::Condition => fn known_field(which: KnownField) -> Option<u32>;

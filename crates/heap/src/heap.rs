@@ -11,7 +11,9 @@ use dewar_layout::thread::Tlab;
 use crate::buffer::with_waste;
 use crate::compact::{Compactor, Limits};
 use crate::gang::Gang;
+use crate::mapping::HUGE_PAGE;
 use crate::policy::Policy;
+use crate::provider::Provider;
 use crate::references::References;
 use crate::scavenge::scavenge;
 use crate::spaces::Spaces;
@@ -48,6 +50,7 @@ struct State {
     /// The most that each space held when a collection began.
     peak: SpacesUsage,
     pinned: Vec<Ref>,
+    provider: Provider,
 }
 
 impl Heap {
@@ -74,6 +77,7 @@ impl Heap {
             freed: 0,
             peak: SpacesUsage::default(),
             pinned: Vec::new(),
+            provider: Provider::default(),
         };
         let heap = Self {
             eden_top: 0.into(),
@@ -122,6 +126,10 @@ impl Heap {
         }
         let wanted = if tlab.end.get() == 0 { FIRST_BUFFER } else { Tlab::SIZE };
         let (buffer, size) = self.claim_eden(bytes, wanted.max(bytes))?;
+        // Half way through each huge page. A program that ends before the first such place never needs the provider.
+        if (buffer.address() + HUGE_PAGE / 2) % HUGE_PAGE + size >= HUGE_PAGE {
+            self.look_ahead();
+        }
         let start = u64::from(buffer.0);
         if tlab.end.get() != start {
             self.retire(tlab);
@@ -139,6 +147,27 @@ impl Heap {
         let top = self.eden_top.fetch_update(Relaxed, Relaxed, |top| (share(top) >= least).then(|| top + share(top)));
         // SAFETY: the memory has just been claimed.
         top.ok().map(|top| (unsafe { zeroed(top, share(top)) }, share(top)))
+    }
+
+    /// Asks for the pages that eden is about to reach; and, when it is nearly full, for those that its survivors will take.
+    #[cold]
+    fn look_ahead(&self) {
+        const AHEAD: usize = 2 * HUGE_PAGE;
+        let State { spaces, policy, provider, gang, pretouch: false, .. } = &mut *self.lock() else { return };
+        let (left, survivors) = (policy.eden.saturating_sub(spaces.eden.used()), spaces.from.used());
+        let expected = if left <= AHEAD { survivors.min(policy.survivor) } else { 0 };
+        for (space, bytes) in [
+            (&mut spaces.eden, left.min(AHEAD)),
+            (&mut spaces.to, policy.survivor.min(expected * 3 / 2)),
+            (&mut spaces.old, expected),
+        ] {
+            if bytes != 0 && gang.size() > 1 {
+                Some(space.untouched(bytes))
+                    .filter(|pages| !pages.is_empty())
+                    .into_iter()
+                    .for_each(|pages| provider.request(pages));
+            }
+        }
     }
 
     /// Takes a thread's buffer away. Every thread's must be retired before a collection.

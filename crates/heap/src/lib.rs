@@ -23,6 +23,7 @@ mod mapping;
 mod mark;
 mod object;
 mod policy;
+mod provider;
 mod references;
 mod scavenge;
 mod spaces;

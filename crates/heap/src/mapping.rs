@@ -46,12 +46,6 @@ impl Mapping {
         unsafe { self.advise(range, libc::MADV_HUGEPAGE) };
     }
 
-    /// Has the system provide the pages now.
-    pub fn populate(&self, range: Range<usize>) {
-        // SAFETY: this advice leaves the contents alone.
-        unsafe { self.advise(range, libc::MADV_POPULATE_WRITE) };
-    }
-
     /// Gives whole pages back to the system. They read as zero afterwards.
     ///
     /// # Safety
@@ -73,6 +67,12 @@ impl Mapping {
         // SAFETY: the range is ours, and the caller answers for the advice.
         unsafe { libc::madvise(range.start as *mut _, range.len(), advice) == 0 }
     }
+}
+
+/// Has the system provide the pages now.
+pub fn populate(range: Range<usize>) {
+    // SAFETY: this advice leaves the contents alone, whoever's they are.
+    unsafe { libc::madvise(range.start as *mut _, range.len(), libc::MADV_POPULATE_WRITE) };
 }
 
 impl Drop for Mapping {

@@ -9,7 +9,7 @@ use dewar_layout::space::{BASE, NULL_GUARD, ref_shift};
 
 use crate::IMAGE_START;
 use crate::cards::{Cards, ObjectStarts};
-use crate::mapping::{HUGE_PAGE, Mapping};
+use crate::mapping::{HUGE_PAGE, Mapping, populate};
 use crate::object::{Object, gap_at, make_gap};
 
 /// The copying loop moves whole blocks of this size, so it reads and writes up to this far beyond an object.
@@ -52,6 +52,16 @@ impl Space {
         if top > self.start {
             self.touched = self.touched.max(top + COPY_BLOCK);
         }
+    }
+
+    /// The huge pages that the next `bytes` would be the first to touch. They count as touched from now on.
+    pub fn untouched(&mut self, bytes: usize) -> Range<usize> {
+        let start = self.touched.next_multiple_of(HUGE_PAGE).max((self.floor + HUGE_PAGE).next_multiple_of(HUGE_PAGE));
+        let end = (self.top + bytes).next_multiple_of(HUGE_PAGE).min(self.end);
+        if start < end {
+            self.touched = end;
+        }
+        start..end
     }
 
     pub fn empty(&mut self) {
@@ -146,7 +156,7 @@ impl Spaces {
     /// Has the system provide the pages of these capacities now.
     pub fn touch(&self, old: usize, eden: usize, survivor: usize) {
         for (space, capacity) in [(&self.old, old), (&self.eden, eden), (&self.from, survivor), (&self.to, survivor)] {
-            self.memory.populate(space.floor..space.floor + capacity);
+            populate(space.floor..space.floor + capacity);
         }
     }
 

@@ -131,12 +131,46 @@ impl<'f, 'v, 'a> Lanes<'_, 'f, 'v, 'a> {
                 let (a, b) = (pairs.by(Ushr, a, 8)?, pairs.by(And, b, 0xff00)?);
                 pairs.binary(Mul, a, b).and_then(|odd| pairs.binary(Or, even, odd))
             }
+            Shl | Shr | Ushr if self.species.kind == Kind::I8 => {
+                let mut pairs = self.with(self.species.split(1));
+                let (even_counts, odd_counts) = (pairs.by(And, b, 0xff)?, pairs.by(Ushr, b, 8)?);
+                // Each byte moves as the upper half of a pair whose lower half is zero.
+                let (even, odd) = (pairs.by(Shl, a, 8)?, pairs.by(And, a, 0xff00)?);
+                let (even, odd) = (pairs.binary(op, even, even_counts)?, pairs.binary(op, odd, odd_counts)?);
+                let (even, odd) = (pairs.by(Ushr, even, 8)?, pairs.by(And, odd, 0xff00)?);
+                pairs.binary(Or, even, odd)
+            }
             RotateLeft => {
                 let back = self.negate(b).and_then(|back| self.by(And, back, self.species.lane_bits() - 1))?;
                 let (high, low) = (self.binary(Shl, a, b)?, self.binary(Ushr, a, back)?);
                 self.binary(Or, high, low)
             }
             _ => None,
+        })
+    }
+
+    /// `Add` or `Sub`.
+    pub fn saturating(&mut self, op: Binary, a: Value, b: Value) -> Option<Value> {
+        self.op(Lanewise::Saturating(op), &[a, b]).or_else(|| {
+            let (wrapped, zero) = (self.binary(op, a, b)?, self.constant(0)?);
+            let has_fallen = self.compare(Test::Lt, wrapped, a)?;
+            let should_fall =
+                if op == Binary::Add { self.compare(Test::Lt, b, zero) } else { self.compare(Test::Lt, zero, b) }?;
+            let has_overflowed = self.b.binary(Binary::Xor, has_fallen, should_fall);
+            let limit = self
+                .by(Binary::Shr, a, self.species.lane_bits() - 1)
+                .and_then(|sign| self.by(Binary::Xor, sign, self.greatest()))?;
+            self.blend(wrapped, limit, has_overflowed)
+        })
+    }
+
+    /// `Min` or `Max`; or `Add` or `Sub`, saturating.
+    pub fn unsigned(&mut self, op: Binary, a: Value, b: Value) -> Option<Value> {
+        self.op(Lanewise::Unsigned(op), &[a, b]).or_else(|| {
+            matches!(op, Binary::Add | Binary::Sub).then_some(())?;
+            let room = if op == Binary::Add { self.by(Binary::Xor, a, -1)? } else { a };
+            let fitting = self.op(Lanewise::Unsigned(Binary::Min), &[room, b])?;
+            self.binary(op, a, fitting)
         })
     }
 
@@ -197,7 +231,9 @@ impl<'f, 'v, 'a> Lanes<'_, 'f, 'v, 'a> {
 
     pub fn bit_count(&mut self, a: Value) -> Option<Value> {
         self.op(Lanewise::BitCount, &[a]).or_else(|| {
-            self.widths(1).try_fold(a, |a, width| self.halves(a, width).and_then(|[low, high]| self.binary(Binary::Add, low, high)))
+            self.widths(1).try_fold(a, |a, width| {
+                self.halves(a, width).and_then(|[low, high]| self.binary(Binary::Add, low, high))
+            })
         })
     }
 
@@ -216,7 +252,9 @@ impl<'f, 'v, 'a> Lanes<'_, 'f, 'v, 'a> {
 
     pub fn leading_zeros(&mut self, a: Value) -> Option<Value> {
         self.op(Lanewise::LeadingZeros, &[a]).or_else(|| {
-            let smeared = self.widths(1).try_fold(a, |a, width| self.by(Binary::Ushr, a, width).and_then(|moved| self.binary(Binary::Or, a, moved)))?;
+            let smeared = self.widths(1).try_fold(a, |a, width| {
+                self.by(Binary::Ushr, a, width).and_then(|moved| self.binary(Binary::Or, a, moved))
+            })?;
             self.by(Binary::Xor, smeared, -1).and_then(|zeros| self.bit_count(zeros))
         })
     }
@@ -232,7 +270,11 @@ impl<'f, 'v, 'a> Lanes<'_, 'f, 'v, 'a> {
             Test::Le if !self.species.is_float() => self.compare(Test::Lt, b, a).map(|mask| self.not(mask)),
             _ => {
                 let mask = self.op(Lanewise::Compare(test), &[a, b])?;
-                Some(if self.species.bytes() < 16 { self.b.binary_by(Binary::And, mask, self.species.all()) } else { mask })
+                Some(if self.species.bytes() < 16 {
+                    self.b.binary_by(Binary::And, mask, self.species.all())
+                } else {
+                    mask
+                })
             }
         }
     }
@@ -293,7 +335,8 @@ impl<'f, 'v, 'a> Lanes<'_, 'f, 'v, 'a> {
         if self.species.is_float() && matches!(op, Binary::Add | Binary::Mul) {
             let neutral = self.b.int((op == Binary::Mul).into());
             let neutral = self.b.unary(Unary::Convert, kind.value_type(), neutral);
-            return (0..lanes).try_fold(neutral, |sum, index| self.lane(a, index.into()).map(|it| self.b.binary(op, sum, it)));
+            return (0..lanes)
+                .try_fold(neutral, |sum, index| self.lane(a, index.into()).map(|it| self.b.binary(op, sum, it)));
         }
         for log in (0..lanes.ilog2()).rev() {
             let half = Species { kind, lanes: 1 << log };

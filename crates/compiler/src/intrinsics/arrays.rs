@@ -116,7 +116,7 @@ fn copy(p: &mut Parser, site: Site) -> Option<Value> {
 
 fn clone(p: &mut Parser, site: Site) -> Option<Value> {
     let array = site.args[0];
-    let kind = Kind::of(element_type(p, array)?)?;
+    let Some(kind) = element_type(p, array).and_then(Kind::of) else { return super::objects::clone_instance(p, array) };
     let (class, length, zero) = (p.b.class_of(array), p.b.length_of(array), p.b.int(0));
     let copy = p.new_array(class, kind, length);
     move_elements(p, kind, [array, zero, copy, zero, length]);

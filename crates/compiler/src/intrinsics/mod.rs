@@ -60,7 +60,7 @@ pub fn find(method: Method) -> Option<Intrinsic> {
             kernels::find,
             threads::find,
             foreign::find,
- vectors::find,
+            vectors::find,
         ]
         .iter()
         .find_map(|find| find(class, name))

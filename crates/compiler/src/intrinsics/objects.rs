@@ -135,3 +135,26 @@ fn referent(p: &mut Parser, reference: Value) -> Option<Value> {
     let (offset, zero) = (p.b.facts.known_field(KnownField::Referent)?, p.b.long(0));
     Some(p.b.load(Access::new(Place::Inside, Kind::Ref, Mode::Plain, offset as i32), &[reference, zero]))
 }
+
+/// `Object.clone`, for an instance of the very class that it is known to extend.
+pub fn clone_instance(p: &mut Parser, object: Value) -> Option<Value> {
+    let class = p.b.stamp(object).class.filter(|_| p.is_optimising())?;
+    let info = p.b.facts.class(class);
+    if info.is_abstract || info.is_special || info.element.is_some() || info.traits & traits::CLONEABLE == 0 {
+        return None;
+    }
+    let offsets = p.b.facts.field_offsets(class)?;
+    let fields =
+        (0..u128::BITS).filter(|offset| offsets >> offset & 1 != 0).map(|offset| p.b.facts.field_of(class, offset));
+    let fields = fields.collect::<Option<Vec<_>>>()?;
+    let is_exact = Test::Eq.of(p.b.class_of(object), p.b.class(class));
+    p.prefer(is_exact);
+    let copy = p.new_instance(class)?;
+    for (field, basic) in fields {
+        let access = field.access(Kind::of(basic)?);
+        let access = if field.is_volatile { Access { mode: Mode::Plain, ..access } } else { access };
+        let value = p.b.load(access, &[object]);
+        p.b.store(access, &[copy, value]);
+    }
+    Some(copy)
+}

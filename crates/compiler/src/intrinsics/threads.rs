@@ -23,6 +23,10 @@ pub fn find(class: &[u8], name: &[u8]) -> Option<Intrinsic> {
             |p, _| load(p, SCOPED_VALUES, KnownClass::ObjectArray, Stamp::ANY)
         }
         (b"java/lang/Thread", b"setScopedValueCache") => |p, site| store(p, SCOPED_VALUES, site.args[0]),
+        // Any store makes the object escape.
+        (b"java/lang/Thread", b"ensureMaterializedForStackWalk") => {
+            |p, site| store(p, offset_of!(ThreadHeader, scratch), site.args[0])
+        }
         (b"jdk/internal/vm/Continuation", b"pin") => |p, _| count_pins(p, 1),
         (b"jdk/internal/vm/Continuation", b"unpin") => unpin,
         (b"java/lang/VirtualThread", _) if name.starts_with(b"notifyJvmti") => |_, _| Some(Value::NONE),

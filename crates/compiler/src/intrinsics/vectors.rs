@@ -114,9 +114,11 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
     fn species(&mut self, element: usize, lanes: usize) -> Option<Species> {
         use BasicType::*;
         let array = self.class(element).and_then(|element| self.p.b.facts.array_of(element))?;
-        let (basic, _) = self.p.b.facts.class(array).element.filter(|it| !matches!(it.0, Reference | Boolean | Char))?;
+        let (basic, _) =
+            self.p.b.facts.class(array).element.filter(|it| !matches!(it.0, Reference | Boolean | Char))?;
         let lanes = self.number(lanes).filter(|lanes| (1..=64).contains(lanes) && lanes.count_ones() == 1)?;
-        Some(Species { kind: Kind::of(basic)?, lanes: lanes as u8 }).filter(|it| it.bytes() <= self.p.b.machine.vector_bytes())
+        Some(Species { kind: Kind::of(basic)?, lanes: lanes as u8 })
+            .filter(|it| it.bytes() <= self.p.b.machine.vector_bytes())
     }
 
     /// For the class in this argument.
@@ -124,7 +126,8 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
         use BasicType::*;
         let (class, masks) = (self.class(index)?, self.p.b.facts.known_class(KnownClass::VectorMask));
         let is_mask = masks.is_some_and(|masks| self.p.b.facts.is_subtype(class, masks));
-        let element = [Byte, Short, Int, Long, Float, Double].into_iter().find(|&it| Kind::of(it) == Some(species.kind))?;
+        let element =
+            [Byte, Short, Int, Long, Float, Double].into_iter().find(|&it| Kind::of(it) == Some(species.kind))?;
         let array = self.array_of(if is_mask { Boolean } else { element })?;
         let facts = &mut self.p.b.facts;
         facts.initialised(class)?;
@@ -141,7 +144,12 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
         }
         let fits = Test::Instance.of(object, self.p.b.class(wrapper.class));
         self.p.require(fits);
-        Some(self.p.b.append(Op::Unwrap(wrapper), if wrapper.is_mask { Type::Long } else { Type::Vector }, &[object], None))
+        Some(self.p.b.append(
+            Op::Unwrap(wrapper),
+            if wrapper.is_mask { Type::Long } else { Type::Vector },
+            &[object],
+            None,
+        ))
     }
 
     /// The mask in this one of the objects, whose class is the last but the lanes'. Where there is none, all lanes count.
@@ -212,7 +220,8 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
             }
             b"indexPartiallyInUpperRange" => {
                 let (b, offset) = (&mut self.p.b, self.longs[0]);
-                let (count, lanes) = (b.binary(Binary::Sub, self.longs[1], offset), b.long(wrapper.species.lanes.into()));
+                let (count, lanes) =
+                    (b.binary(Binary::Sub, self.longs[1], offset), b.long(wrapper.species.lanes.into()));
                 let is_negative = b.is_negative(offset);
                 self.p.require(!is_negative);
                 self.p.require(Test::Below.of(count, lanes));
@@ -220,7 +229,9 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
                 self.first_lanes(count)
             }
             b"binaryOp" => {
-                let Lanewise::Binary(op @ (Binary::And | Binary::Or | Binary::Xor)) = binary_of(self.code()?)? else { return None };
+                let Lanewise::Binary(op @ (Binary::And | Binary::Or | Binary::Xor)) = binary_of(self.code()?)? else {
+                    return None;
+                };
                 let (a, b) = (self.operand(0, wrapper)?, self.operand(1, wrapper)?);
                 self.p.b.binary(op, a, b)
             }
@@ -247,7 +258,11 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
             b"blend" => args[1],
             b"broadcastInt" => {
                 let (Lanewise::Binary(op), b) = (binary_of(code?)?, &mut self.p.b) else { return None };
-                let count = if code? == code::ROTATE_RIGHT { b.unary(Unary::Neg, Type::Int, self.ints[2]) } else { self.ints[2] };
+                let count = if code? == code::ROTATE_RIGHT {
+                    b.unary(Unary::Neg, Type::Int, self.ints[2])
+                } else {
+                    self.ints[2]
+                };
                 let count = b.binary_by(Binary::And, count, species.lane_bits() - 1);
                 let count = b.widen(count);
                 b.lanes(species).shift_all(op, args[0], count)?
@@ -260,7 +275,8 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
             b"selectFromTwoVectorOp" => {
                 let mut lanes = self.p.b.lanes(species);
                 let numbers = (!species.is_float()).then_some(args[0])?;
-                let is_second = lanes.by(Binary::And, numbers, species.lanes.into()).and_then(|bit| lanes.nonzero(bit))?;
+                let is_second =
+                    lanes.by(Binary::And, numbers, species.lanes.into()).and_then(|bit| lanes.nonzero(bit))?;
                 let (first, second) = (lanes.permute(args[1], numbers)?, lanes.permute(args[2], numbers)?);
                 lanes.blend(first, second, is_second)?
             }
@@ -291,7 +307,9 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
         }
         match binary_of(code)? {
             Lanewise::Binary(op) => lanes.binary(op, a, b),
-            op => lanes.op(op, &[a, b]),
+            Lanewise::Saturating(op) => lanes.saturating(op, a, b),
+            Lanewise::Unsigned(op) => lanes.unsigned(op, a, b),
+            _ => None,
         }
     }
 
@@ -376,7 +394,10 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
             let some = self.first_lanes(count);
             self.p.b.select(Test::Eq.of(mask, all), all, some)
         } else {
-            let op = [(code::COMPRESS, Lanewise::Compress), (code::EXPAND, Lanewise::Expand)].iter().find(|it| it.0 == code)?.1;
+            let op = [(code::COMPRESS, Lanewise::Compress), (code::EXPAND, Lanewise::Expand)]
+                .iter()
+                .find(|it| it.0 == code)?
+                .1;
             let a = self.operand(0, wrapper)?;
             self.p.b.lanes(species.integral()).op(op, &[a, mask])?
         };
@@ -404,7 +425,8 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
         let [start, step] = [1, 2].map(|index| self.p.b.widen(self.ints[index]));
         let mut lanes = self.p.b.lanes(bytes);
         let (iota, start, step) = (lanes.op(Lanewise::Iota, &[])?, lanes.broadcast(start)?, lanes.broadcast(step)?);
-        let numbers = lanes.binary(Binary::Mul, iota, step).and_then(|steps| lanes.binary(Binary::Add, start, steps))?;
+        let numbers =
+            lanes.binary(Binary::Mul, iota, step).and_then(|steps| lanes.binary(Binary::Add, start, steps))?;
         lanes.by(Binary::And, numbers, i64::from(bytes.lanes) - 1).map(|wrapped| self.wrap(result, wrapped))
     }
 
@@ -414,7 +436,9 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
         let (a, b) = (self.operand(0, source)?, &mut self.p.b);
         let common = Species { lanes: from.lanes.min(to.lanes), ..to };
         let lanes = match code {
-            _ if source.is_mask || result.is_mask => (source.is_mask == result.is_mask && from.lanes == to.lanes).then_some(a)?,
+            _ if source.is_mask || result.is_mask => {
+                (source.is_mask == result.is_mask && from.lanes == to.lanes).then_some(a)?
+            }
             code::REINTERPRET => b.lanes(to.split(2)).pad(a, from.split(2))?,
             code::CAST => b.lanes(common).convert(a, from.kind).and_then(|cast| b.lanes(to).pad(cast, common))?,
             code::UNSIGNED_CAST if from.kind.shift() < to.kind.shift() => {
@@ -431,7 +455,8 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
             more = &[];
         }
         let is_possible = more.is_empty() || x64::has_masked_access(species, more.len() > 1, self.p.b.machine);
-        let (place, mut args) = (is_possible && species.bytes() >= 4).then(|| place_of(self.p, self.objects[0], self.longs[0]))?;
+        let (place, mut args) =
+            (is_possible && species.bytes() >= 4).then(|| place_of(self.p, self.objects[0], self.longs[0]))?;
         args.extend(value.iter().chain(more));
         Some(match value {
             Some(_) => {
@@ -449,7 +474,8 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
     }
 
     fn store(&mut self, wrapper: Wrapper, is_masked: bool) -> Option<Value> {
-        let (lanes, mask) = (self.operand(1, wrapper)?, if is_masked { Some(self.mask(2, 1, wrapper.species)?) } else { None });
+        let (lanes, mask) =
+            (self.operand(1, wrapper)?, if is_masked { Some(self.mask(2, 1, wrapper.species)?) } else { None });
         let lanes = if wrapper.is_mask { self.p.b.lanes(wrapper.stored()).booleans(lanes)? } else { lanes };
         self.access(wrapper.stored(), Some(lanes), mask.as_slice())
     }
@@ -459,7 +485,8 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
         let species = self.species(last - 1, 0).filter(|it| it.lanes > 1)?;
         // The API passes no indices for narrow lanes. Those that it passes may have more lanes than are used.
         let is_indexed = x64::has_masked_access(species, true, self.p.b.machine);
-        let (wrapper, ints) = (self.wrapper(0, species).filter(|_| is_indexed)?, self.wrapper(last, species.of(Kind::I32))?);
+        let (wrapper, ints) =
+            (self.wrapper(0, species).filter(|_| is_indexed)?, self.wrapper(last, species.of(Kind::I32))?);
         let object = self.objects[1];
         let indices = matches!(self.p.b.graph[object].op, Op::Wrap(_)).then(|| self.operand(1, ints))??;
         let value = if is_store { Some(self.operand(2, wrapper)?) } else { None };

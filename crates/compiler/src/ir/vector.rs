@@ -2,7 +2,7 @@
 
 use super::{Binary, Kind, Unary};
 
-/// An element of one of the loop's streams, relative to the current iteration's.
+/// An element of one of the loop's streams, so many bytes from the current iteration's.
 #[derive(Clone, Copy, Debug)]
 pub struct Element {
     pub stream: usize,
@@ -34,7 +34,7 @@ pub enum Step {
         a: usize,
         count: u8,
     },
-    /// `Sqrt`, `Abs` of an `int`, or `Convert` from `int` to `float`.
+    /// `Sqrt`, `ReverseBytes`, `Abs` of an `int`, or `Convert` from `int` to `float`.
     Unary {
         op: Unary,
         to: usize,
@@ -42,8 +42,8 @@ pub enum Step {
     },
 }
 
-/// The arguments of its node are the number of iterations, which is a multiple of the number of lanes; an array and a
-/// first index for each stream; and the invariants.
+/// The arguments of its node are the number of iterations, which is a multiple of the number of lanes; an object and an
+/// offset, or null and an address, for each stream; and the invariants.
 #[derive(Clone, Debug, Default)]
 pub struct VectorLoop {
     /// A vector's size: 16, 32 or 64.

@@ -189,8 +189,7 @@ impl Parser<'_, '_, '_> {
         };
         let holds_new = |frame: &Frame| frame.slots[..frame.top.max(frame.top_before)].iter().any(is_new);
         let is_wanted = || graph.vector_bytes != 0 || self.callers.iter().chain([&self.frame]).any(holds_new);
-        if self.is_optimising() && self.b.is_at_block_start() && is_wanted()
-        {
+        if self.is_optimising() && self.b.is_at_block_start() && is_wanted() {
             let state = self.checkpoint();
             self.b.append(Op::Anchor, Type::Void, &[], Some(state));
         }
@@ -247,7 +246,8 @@ impl Parser<'_, '_, '_> {
                 slots.push(slot);
             }
         }
-        let vectors = slots.iter().filter_map(|&slot| Some((slot, self.bet_on_vector(self.frame.slots[slot])?))).collect();
+        let vectors =
+            slots.iter().filter_map(|&slot| Some((slot, self.bet_on_vector(self.frame.slots[slot])?))).collect();
         self.poll(true);
         OpenLoop { header, part, slots, locks: self.frame.locks.len(), bci: self.frame.bci, vectors }
     }
@@ -257,7 +257,10 @@ impl Parser<'_, '_, '_> {
         let stamp = self.b.stamp(self.b.graph.arg(phi, 0));
         let class = stamp.class.filter(|_| stamp.exact && stamp.non_null && self.may_remove_objects())?;
         let payload = self.b.facts.known_class(KnownClass::VectorPayload)?;
-        (self.b.facts.is_subtype(class, payload) && self.b.facts.class(class).is_final && !self.has_trapped(Reason::Cast)).then(|| {
+        (self.b.facts.is_subtype(class, payload)
+            && self.b.facts.class(class).is_final
+            && !self.has_trapped(Reason::Cast))
+        .then(|| {
             self.b.stamped(phi, Stamp::exactly(class));
             class
         })

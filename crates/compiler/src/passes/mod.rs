@@ -9,6 +9,7 @@ mod escape;
 mod hoist;
 mod lifetimes;
 mod merge;
+mod narrow;
 mod prefix;
 mod preheader;
 mod prune;
@@ -27,6 +28,7 @@ use coarsen::COARSEN;
 use escape::ESCAPE;
 use hoist::HOIST;
 use merge::MERGE;
+use narrow::NARROW;
 use prune::PRUNE;
 use ranges::RANGES;
 use simplify::SIMPLIFY;
@@ -63,7 +65,7 @@ const QUICK: &[&[Pass]] = &[&[PRUNE]];
 /// because it removes the polls whose states that uses, and `vectorise` needs the checks that both leave to be gone.
 const OPTIMISING: &[&[Pass]] = &[
     &[PRUNE, ESCAPE, SINK, UNWRAP, UNANCHOR, BOXES, MERGE, TYPES, FLATTEN, BRANCHES],
-    &[ESCAPE, MERGE, COARSEN, HOIST, UNSWITCH, RANGES],
+    &[ESCAPE, MERGE, COARSEN, HOIST, NARROW, UNSWITCH, RANGES],
     &[VECTORISE, UNROLL],
 ];
 

@@ -4,7 +4,7 @@ use dewar_layout::code_info::{Position, Reason};
 
 use super::Context;
 use crate::build::Condition;
-use crate::ir::{Binary, BlockId, Graph, Op, StateId, Type, Unary, Value};
+use crate::ir::{Binary, BlockId, Graph, Op, StateId, Test, Type, Unary, Value};
 use crate::vm::MethodId;
 
 pub struct Preheader<'g> {
@@ -65,8 +65,17 @@ impl<'g> Preheader<'g> {
         self.graph.constant(Op::Const(bits), Type::Long)
     }
 
+    /// A `long` stays as it is.
     pub fn widen(&mut self, int: Value) -> Value {
+        if self.graph[int].ty == Type::Long {
+            return int;
+        }
         self.add(Op::Unary(Unary::Convert), Type::Long, &[int])
+    }
+
+    /// Whether a `long` is within the range of an `int`.
+    pub fn fits_int(&mut self, long: Value) -> Condition {
+        Test::Below.of(self.binary_by(Binary::Sub, long, i32::MIN.into()), self.long(1 << 32))
     }
 
     pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {

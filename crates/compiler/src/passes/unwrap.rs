@@ -58,7 +58,8 @@ fn find(graph: &mut Graph) -> Known {
     }
     let is_sure = |&phi: &Value| graph[phi].op == Op::Phi && graph[phi].stamp.exact && graph[phi].stamp.non_null;
     let mut phis: Vec<_> = nodes.into_iter().filter(is_sure).collect();
-    let is_fed = |graph: &Graph, known: &Known, phi: Value| graph.args(phi).iter().find_map(|arg| known.get(arg).copied());
+    let is_fed =
+        |graph: &Graph, known: &Known, phi: Value| graph.args(phi).iter().find_map(|arg| known.get(arg).copied());
     while let Some((index, (wrapper, lanes))) =
         phis.iter().enumerate().find_map(|(index, &phi)| Some((index, is_fed(graph, &known, phi)?)))
     {
@@ -97,7 +98,8 @@ fn make_late(graph: &mut Graph, known: &Known) -> FxHashSet<Value> {
             };
             let copy = *copies.entry((object, start)).or_insert_with(|| {
                 let copy = graph.new_node(Op::Wrap(wrapper), Type::Ref, &[lanes], start);
-                (graph[copy].state, graph[copy].stamp) = (graph[graph[start].nodes[0]].state, Stamp::exactly(wrapper.class));
+                (graph[copy].state, graph[copy].stamp) =
+                    (graph[graph[start].nodes[0]].state, Stamp::exactly(wrapper.class));
                 graph[start].nodes.insert(1, copy);
                 copy
             });
@@ -147,7 +149,12 @@ fn virtual_object(graph: &mut Graph, (wrapper, lanes): (Wrapper, Value)) -> [Val
     let (form, kind) = (if is_mask { Form::Mask } else { Form::Lanes }, wrapper.stored().kind);
     let shapes = [
         Shape { class, length: None, fields: vec![(HEADER_SIZE, Kind::Ref)], form: Form::Plain },
-        Shape { class: array, length: Some(species.lanes.into()), fields: vec![(array_base(kind.shift()), kind)], form },
+        Shape {
+            class: array,
+            length: Some(species.lanes.into()),
+            fields: vec![(array_base(kind.shift()), kind)],
+            form,
+        },
     ];
     let [object, array] = shapes.map(|shape| {
         graph.shapes.push(shape);

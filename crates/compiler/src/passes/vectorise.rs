@@ -1,18 +1,18 @@
-//! Vectorises counted loops over arrays.
+//! Vectorises counted loops over arrays, buffers and memory segments.
 //!
 //! The loop stays as it is. A vector loop before it does as many whole vectors of iterations as it can, and the loop then
-//! starts where that one ended. Whether two arrays overlap badly is tested at run time; if they do, the vector loop does
+//! starts where that one ended. Whether two of them overlap badly is tested at run time; if they do, the vector loop does
 //! no iterations.
 
 use rustc_hash::FxHashMap;
 
-use super::counted::Counted;
+use super::counted::{Counted, Linear};
 use super::prefix::Simple;
 use super::preheader::Preheader;
 use super::{Context, Pass};
 use crate::build::Condition;
 use crate::ir::vector::{Element, Step, VectorLoop};
-use crate::ir::{Access, Binary, Dominators, Graph, Kind, Loop, Loops, Op, Place, Test, Type, Unary, Value};
+use crate::ir::{Access, Binary, Dominators, Graph, Kind, Loop, Loops, Mode, Op, Place, Test, Type, Unary, Value};
 
 pub const VECTORISE: Pass = Pass { name: "vectorise", run };
 
@@ -33,7 +33,8 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
     let loops = Loops::new(graph);
     let dominators = Dominators::new(graph, &loops.order);
     for it in loops.loops.iter().filter(|it| it.blocks.len() == 2) {
-        let counted = Counted::find(graph, &loops, &dominators, it).filter(|it| it.step == 1 && it.never_wraps(graph));
+        let counted =
+            Counted::find(graph, &loops, &dominators, it).filter(|it| it.step > 0 && it.step.count_ones() == 1);
         if let Some(plan) = counted.and_then(|counted| Planner::plan(graph, &loops, it, counted, widest)) {
             let lanes = plan.program.lanes();
             plan.apply(&mut Preheader::without_state(graph, it.header));
@@ -43,13 +44,13 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
     !graph.vector_loops.is_empty()
 }
 
-/// The elements of one array at `counter + terms + constant`.
-#[derive(PartialEq)]
+/// Values that lie next to each other, one for each iteration.
 struct Stream {
-    array: Value,
-    terms: Vec<(Value, i64)>,
-    /// That of the first access. The others are relative to it.
-    constant: i64,
+    place: Place,
+    /// None at an address.
+    object: Option<Value>,
+    /// The index of an element, or else the offset or address. Its constant is that of the first access.
+    start: Linear,
 }
 
 struct Plan {
@@ -95,7 +96,12 @@ impl<'g> Planner<'g> {
         body[..body.len() - 1].iter().try_for_each(|&node| this.node(node))?;
         let Plan { program, streams, .. } = &this.plan;
         let is_summed = sum.is_none_or(|phi| graph.arg(phi, 1) == this.partial && program.reduction.is_some());
-        (is_summed && (1..=MOST_STREAMS).contains(&streams.len()) && program.registers <= MOST_REGISTERS)
+        let is_even =
+            |&(a, b): &(Element, Element)| program.streams[a.stream].shift() == program.streams[b.stream].shift();
+        (is_summed
+            && this.plan.hazards().iter().all(is_even)
+            && (1..=MOST_STREAMS).contains(&streams.len())
+            && program.registers <= MOST_REGISTERS)
             .then_some(this.plan)
     }
 
@@ -140,21 +146,39 @@ impl<'g> Planner<'g> {
     }
 
     fn element(&mut self, access: Access, args: &[Value]) -> Option<Element> {
-        let is_invariant = |value| self.loops.is_invariant(self.graph, self.of, value);
-        let fits = access.place == Place::Element && access.kind != Kind::Ref && is_invariant(args[0]);
-        let linear =
-            fits.then(|| self.plan.counted.linear(self.graph, args[1], &is_invariant))?.filter(|it| it.scale == 1)?;
-        let (constants, terms): (Vec<_>, Vec<_>) =
-            linear.terms.into_iter().partition(|term| self.graph.bits(term.0).is_some());
-        let constant = constants.iter().filter_map(|&(value, factor)| Some(self.graph.bits(value)? * factor)).sum();
-        let streams = &mut self.plan.streams;
-        let stream = streams.iter().position(|it| it.array == args[0] && it.terms == terms).unwrap_or_else(|| {
-            streams.push(Stream { array: args[0], terms, constant });
-            self.plan.program.streams.push(access.kind);
+        let (graph, Access { place, kind, .. }) = (self.graph, access);
+        let is_invariant = |value| self.loops.is_invariant(graph, self.of, value);
+        let (object, unit) = match place {
+            _ if kind == Kind::Ref || access.mode != Mode::Plain => return None,
+            Place::Element => (Some(args[0]), kind.shift()),
+            Place::Bytes | Place::Inside if access.offset == 0 => (Some(args[0]), 0),
+            Place::Address if access.offset == 0 => (None, 0),
+            _ => return None,
+        };
+        let start = self.plan.counted.linear(graph, args[place.arity() - 1], &is_invariant);
+        let start = start.filter(|it| {
+            (it.scale * self.plan.counted.step) << unit == 1 << kind.shift() && object.is_none_or(is_invariant)
+        })?;
+        let parts = |linear: &Linear| {
+            let (constants, terms): (Vec<_>, Vec<_>) =
+                linear.terms.iter().partition(|term| graph.bits(term.0).is_some());
+            let product = |&(value, factor): &(Value, i64)| graph.bits(value).unwrap_or(0).wrapping_mul(factor);
+            (terms, constants.iter().map(product).fold(0, i64::wrapping_add))
+        };
+        let ((terms, constant), Plan { streams, program, .. }) = (parts(&start), &mut self.plan);
+        // An offset that may overflow on the way is checked for itself.
+        let is_same = |(it, &its_kind): (&Stream, &Kind)| {
+            (it.place, it.object, its_kind) == (place, object, kind)
+                && parts(&it.start).0 == terms
+                && start.widened.is_none()
+        };
+        let stream = streams.iter().zip(&program.streams).position(is_same).unwrap_or_else(|| {
+            streams.push(Stream { place, object, start });
+            program.streams.push(kind);
             streams.len() - 1
         });
-        let offset = i16::try_from(constant - streams[stream].constant).ok()?.into();
-        (self.plan.program.streams[stream] == access.kind).then_some(Element { stream, offset })
+        let offset = i16::try_from(constant.wrapping_sub(parts(&streams[stream].start).1)).ok()?;
+        Some(Element { stream, offset: i32::from(offset) << unit })
     }
 
     /// None if the node rules the loop out. Arithmetic that cannot be vectorised does so only if its value is needed.
@@ -168,7 +192,7 @@ impl<'g> Planner<'g> {
                 Step::Load { from: self.element(access, args)?, to: self.result(node) }
             }
             Op::Store(access) if access.kind.shift() == lane_shift => {
-                Step::Store { to: self.element(access, args)?, from: self.operand(args[2])? }
+                Step::Store { to: self.element(access, args)?, from: self.operand(args[access.place.arity()])? }
             }
             Op::Binary(op) if args.contains(&self.partial) => self.accumulate(node, op)?,
             Op::Binary(_) | Op::Unary(_) => {
@@ -176,6 +200,8 @@ impl<'g> Planner<'g> {
                 self.plan.program.steps.extend(step.flatten());
                 return Some(());
             }
+            // The loop itself still follows.
+            Op::KeepAlive => return Some(()),
             _ => return None,
         };
         self.plan.program.steps.push(step);
@@ -208,6 +234,8 @@ impl<'g> Planner<'g> {
                 Some(Step::Binary { op, is_float: ty.is_float(), a, b: self.operand(args[1])?, to: self.result(node) })
             }
             (Op::Unary(op @ Unary::Sqrt), _, Type::Double, 3)
+            | (Op::Unary(op @ Unary::ReverseBytes), _, Type::Int, 2)
+            | (Op::Unary(op @ Unary::ReverseBytes), _, Type::Long, 3)
             | (Op::Unary(op @ Unary::Abs), _, Type::Int, 2)
             | (Op::Unary(op @ Unary::Convert), Type::Int, Type::Float, 2) => {
                 Some(Step::Unary { op, a, to: self.result(node) })
@@ -215,6 +243,10 @@ impl<'g> Planner<'g> {
             // These change no lane: the only `int`s in wide lanes are loads, which have been extended.
             (Op::Unary(Unary::ToByte), _, _, 0)
             | (Op::Unary(Unary::ToShort), _, _, 0 | 1)
+            | (Op::Unary(Unary::Bits), Type::Int, Type::Float, 2)
+            | (Op::Unary(Unary::Bits), Type::Float, Type::Int, 2)
+            | (Op::Unary(Unary::Bits), Type::Long, Type::Double, 3)
+            | (Op::Unary(Unary::Bits), Type::Double, Type::Long, 3)
             | (Op::Unary(Unary::Convert), Type::Int, Type::Long, 3) => {
                 self.registers.insert(node, a);
                 None
@@ -240,45 +272,53 @@ impl<'g> Planner<'g> {
 
 impl Plan {
     fn apply(self, at: &mut Preheader) {
-        let int = |at: &mut Preheader, value: i64| at.graph.constant(Op::Const((value as i32).into()), Type::Int);
-        let (Counted { counter, initial, limit, is_strict, .. }, zero) = (self.counted, int(at, 0));
+        let Counted { counter, initial, limit, is_strict, step, .. } = self.counted;
+        let (first, limit, zero, lanes) =
+            (at.widen(initial), at.widen(limit), at.long(0), i64::from(self.program.lanes()));
         let select = |at: &mut Preheader, Condition { cond, a, b }, if_true, if_false| {
-            at.add(Op::Select(cond), Type::Int, &[a, b, if_true, if_false])
+            at.add(Op::Select(cond), Type::Long, &[a, b, if_true, if_false])
         };
-        // Each iteration is within an array, so their number fits an `int`.
-        let [inclusive, whole, lanes] =
-            [(!is_strict).into(), -i64::from(self.program.lanes()), self.program.lanes().into()]
-                .map(|value| int(at, value));
-        let end = at.binary(Binary::Add, limit, inclusive);
-        let trips = at.binary(Binary::Sub, end, initial);
-        let rounded = at.binary(Binary::And, trips, whole);
-        let mut count = select(at, Test::Lt.of(initial, end), rounded, zero);
+        // The counter stays within the limit, or just beyond it, and so within an `int` if the loop ever ends.
+        let end = at.binary_by(Binary::Add, limit, (!is_strict).into());
+        let (distance, step_shift) =
+            (at.binary(Binary::Sub, end, first), at.graph.constant(Op::Const(step.ilog2().into()), Type::Int));
+        let distance = at.binary_by(Binary::Min, distance, i32::MAX.into());
+        let trips = at.binary(Binary::Shr, distance, step_shift);
+        let rounded = at.binary_by(Binary::And, trips, -lanes);
+        let mut count = at.binary(Binary::Max, rounded, zero);
 
         let mut starts = Vec::new();
-        for stream in &self.streams {
-            let constant = int(at, stream.constant);
-            starts.push(stream.terms.iter().fold(at.binary(Binary::Add, initial, constant), |sum, &(term, factor)| {
-                let factor = int(at, factor);
-                let product = at.binary(Binary::Mul, term, factor);
-                at.binary(Binary::Add, sum, product)
-            }));
+        for (Stream { place, start, .. }, &kind) in self.streams.iter().zip(&self.program.streams) {
+            let mut offset = start.at(at, first);
+            if *place == Place::Element {
+                let index = at.add(Op::Unary(Unary::Convert), Type::Int, &[offset]);
+                let index = at.widen(index);
+                let bytes = at.binary_by(Binary::Mul, index, 1 << kind.shift());
+                offset = at.binary_by(Binary::Add, bytes, Access::element(kind).offset.into());
+            }
+            starts.push(offset);
+            for (part, counter) in start.widened.iter().flat_map(|part| [(part, first), (part, end)]) {
+                let value = part.at(at, counter);
+                let fits = at.fits_int(value);
+                count = select(at, fits, count, zero);
+            }
         }
         for (earlier, later) in self.hazards() {
-            // The later access must not be from 1 to `lanes - 1` elements ahead of the earlier.
-            let (offset, one) = (int(at, (later.offset - earlier.offset - 1).into()), int(at, 1));
+            // The later access must not be ahead of the earlier by less than a vector's worth.
             let distance = at.binary(Binary::Sub, starts[later.stream], starts[earlier.stream]);
-            let (distance, near) = (at.binary(Binary::Add, distance, offset), at.binary(Binary::Sub, lanes, one));
+            let distance = at.binary_by(Binary::Add, distance, (later.offset - earlier.offset - 1).into());
+            let near = at.long((lanes << self.program.streams[later.stream].shift()) - 1);
             let if_same = select(at, Test::Below.of(distance, near), zero, count);
-            count = select(
-                at,
-                Test::Eq.of(self.streams[earlier.stream].array, self.streams[later.stream].array),
-                if_same,
-                count,
-            );
+            count = match [earlier, later].map(|it| self.streams[it.stream].object) {
+                [Some(a), Some(b)] => select(at, Test::Eq.of(a, b), if_same, count),
+                _ => if_same,
+            };
         }
 
-        let mut args = vec![count];
-        args.extend(self.streams.iter().zip(starts).flat_map(|(stream, start)| [stream.array, start]));
+        let (null, count) =
+            (at.graph.constant(Op::Const(0), Type::Ref), at.add(Op::Unary(Unary::Convert), Type::Int, &[count]));
+        let (mut args, travelled) = (vec![count], at.binary(Binary::Shl, count, step_shift));
+        args.extend(self.streams.iter().zip(starts).flat_map(|(stream, start)| [stream.object.unwrap_or(null), start]));
         let (ty, joins) = (self.sum.map_or(Type::Void, |phi| at.graph[phi].ty), self.program.reduction.map(|it| it.1));
         // Each lane starts from what changes nothing: zero, or the initial value where repeating it does no harm.
         args.extend(self.invariants.iter().map(|&value| match joins {
@@ -288,8 +328,9 @@ impl Plan {
         }));
         at.graph.vector_loops.push(self.program);
         let result = at.add(Op::Vector(at.graph.vector_loops.len() as u32 - 1), ty, &args);
-        for (phi, op, done) in
-            [(counter, Binary::Add, count)].into_iter().chain(self.sum.zip(joins).map(|(phi, op)| (phi, op, result)))
+        for (phi, op, done) in [(counter, Binary::Add, travelled)]
+            .into_iter()
+            .chain(self.sum.zip(joins).map(|(phi, op)| (phi, op, result)))
         {
             let resumed = at.binary(op, at.graph.arg(phi, 0), done);
             at.graph.set_arg(phi, 0, resumed);
@@ -310,7 +351,10 @@ impl Plan {
             .collect();
         let pairs =
             accesses.iter().enumerate().flat_map(|(index, a)| accesses[index + 1..].iter().map(move |b| (a, b)));
-        let kind = |element: Element| self.program.streams[element.stream];
-        pairs.filter(|(a, b)| (a.1 || b.1) && kind(a.0) == kind(b.0)).map(|(a, b)| (a.0, b.0)).collect()
+        let may_meet = |a: Element, b: Element| match [a, b].map(|it| self.streams[it.stream].place) {
+            [Place::Element, Place::Element] => self.program.streams[a.stream] == self.program.streams[b.stream],
+            [a, b] => (a == Place::Address) == (b == Place::Address),
+        };
+        pairs.filter(|(a, b)| (a.1 || b.1) && may_meet(a.0, b.0)).map(|(a, b)| (a.0, b.0)).collect()
     }
 }

@@ -169,7 +169,7 @@ pub struct Assembler {
 impl Assembler {
     pub fn new(size: usize, vector_bytes: u32) -> Self {
         Self {
-vector_bytes,
+            vector_bytes,
             code: Vec::with_capacity(size),
             section: Section::Main,
             sections: [Vec::new(), Vec::with_capacity(size / 2), Vec::new()],
@@ -212,6 +212,15 @@ vector_bytes,
     pub fn distance(&mut self, label: Label, from: Option<Label>) {
         self.fixups.push((self.here(), label, from));
         self.bytes(&[0; 4]);
+    }
+
+    /// Puts bytes in the data section.
+    pub fn data(&mut self, bytes: impl IntoIterator<Item = u8>) -> Rm {
+        let label = self.label();
+        self.labels[label.0 as usize] =
+            Binding::At(Point((Section::Data as u32) << 30 | self.sections[2].len() as u32));
+        self.sections[Section::Data as usize].extend(bytes);
+        Rm::Label(label)
     }
 
     pub fn label(&mut self) -> Label {
@@ -392,7 +401,15 @@ vector_bytes,
         self.operands(reg.0, rm);
     }
 
-    pub fn evex(&mut self, opcode: Opcode, wide: bool, bytes: u32, masking: Masking, [reg, second]: [Reg; 2], rm: impl Into<Rm>) {
+    pub fn evex(
+        &mut self,
+        opcode: Opcode,
+        wide: bool,
+        bytes: u32,
+        masking: Masking,
+        [reg, second]: [Reg; 2],
+        rm: impl Into<Rm>,
+    ) {
         let (rm, (prefix, map, last)) = (rm.into(), vex_fields(opcode));
         let sources = u8::from(wide) << 7 | (!second.0 & 15) << 3 | 4 | prefix;
         let size = (bytes as u8 & 0x60) | 8 | masking as u8;
@@ -418,7 +435,9 @@ vector_bytes,
     pub fn mov(&mut self, wide: bool, to: Reg, from: impl Into<Rm>) {
         match (to.is_float(), from.into()) {
             (_, Rm::Reg(from)) if from == to => {}
-            (true, Rm::Reg(from)) if from.is_float() && self.vector_bytes != 0 => self.move_vector(0x66_000f6f, self.vector_bytes, to, from),
+            (true, Rm::Reg(from)) if from.is_float() && self.vector_bytes != 0 => {
+                self.move_vector(0x66_000f6f, self.vector_bytes, to, from)
+            }
             (true, Rm::Reg(from)) if from.is_float() => self.op(0x0f28, false, to, from),
             (true, Rm::Reg(from)) => self.op(0x66_000f6e, wide, to, from),
             (true, from) => self.op(scalar(0x10, wide), false, to, from),

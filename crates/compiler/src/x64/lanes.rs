@@ -5,7 +5,7 @@
 use dewar_layout::object::array_base;
 
 use super::Emitter;
-use super::asm::{FLOAT_SCRATCH, Masking, Mem, Opcode, Reg, Rm, SCRATCH, Section};
+use super::asm::{FLOAT_SCRATCH, Masking, Mem, Opcode, Reg, Rm, SCRATCH};
 use super::registers::{FLOATS, each, slot_address};
 use crate::Machine;
 use crate::ir::lanes::{Lanewise, Species};
@@ -15,6 +15,7 @@ use crate::ir::{Access, Binary, Kind, Mode, Place, Test, Type, Value};
 pub const UNUSED: Reg = Reg(0);
 const K1: Reg = Reg(1);
 
+pub const PSHUFB: Opcode = 0x66_0f3800;
 pub const LOAD: Opcode = 0xf3_000f6f;
 pub const STORE: Opcode = 0xf3_000f7f;
 
@@ -94,7 +95,7 @@ pub fn opcode(op: Lanewise, Species { kind, lanes }: Species, has_avx512: bool) 
         (Lanewise::Compare(_), F32 | F64) => packed(0xc2),
         (Lanewise::Fma, F32 | F64) => Some(0x66_0f38b8),
         (_, F32 | F64) => None,
-        (Lanewise::Permute, Kind::I8) if lanes <= 16 => Some(0x66_0f3800),
+        (Lanewise::Permute, Kind::I8) if lanes <= 16 => Some(PSHUFB),
         _ => {
             let entry = integer_opcodes(op)[kind.shift() as usize];
             let escape = if entry & 0xff00 == 0 { 0x66_000f00 } else { 0x66_0f0000 };
@@ -129,18 +130,20 @@ impl Emitter<'_> {
         self.asm.mov(true, to, from);
         let opcode = opcode(Lanewise::Broadcast, species, true).expect("integers");
         // Here the bit for wide lanes is only for those of 8 bytes, and only in EVEX.
-        self.packed(opcode, if self.machine.avx512 && species.kind == Kind::I64 { species } else { species.split(0) }, to, UNUSED, to);
+        self.packed(
+            opcode,
+            if self.machine.avx512 && species.kind == Kind::I64 { species } else { species.split(0) },
+            to,
+            UNUSED,
+            to,
+        );
     }
 
     /// A vector in the data section.
     fn pattern(&mut self, species: Species, lane: impl Fn(i64) -> i64) -> Rm {
-        let (label, section) = (self.asm.label(), self.asm.switch(Section::Data));
-        self.asm.bind(label);
-        for index in 0..species.bytes().max(16) >> species.kind.shift() {
-            self.asm.bytes(&lane(index.into()).to_le_bytes()[..1 << species.kind.shift()]);
-        }
-        self.asm.switch(section);
-        Rm::Label(label)
+        let (shift, bytes) = (species.kind.shift(), species.bytes().max(16));
+        self.asm
+            .data((0..bytes >> shift).flat_map(|index| lane(index.into()).to_le_bytes().into_iter().take(1 << shift)))
     }
 
     /// Puts a mask in `k1`, or in the scratch vector.
@@ -152,7 +155,7 @@ impl Emitter<'_> {
         if species.kind == Kind::I8 {
             self.broadcast(species.split(2), to, mask);
             let sources = self.pattern(species, |lane| lane / 8);
-            self.packed(0x66_0f3800, species, to, to, sources);
+            self.packed(PSHUFB, species, to, to, sources);
         } else {
             self.broadcast(species, to, mask);
         }
@@ -203,7 +206,11 @@ impl Emitter<'_> {
             }
             (First, &[a]) => self.asm.mov(self.graph[node].ty.is_wide(), to, a),
             (Skip(bytes), &[a]) => {
-                if bytes < 16 { self.packed(opcode, species, Reg(3), to, a) } else { self.packed(opcode, species, a, UNUSED, to) }
+                if bytes < 16 {
+                    self.packed(opcode, species, Reg(3), to, a)
+                } else {
+                    self.packed(opcode, species, a, UNUSED, to)
+                }
                 self.asm.bytes(&[if bytes < 16 { bytes } else { 1 }]);
             }
             (Convert(from) | Extend(from), &[a]) => {
@@ -254,7 +261,14 @@ impl Emitter<'_> {
                 if is_load {
                     self.asm.mov_bits(reg, 0);
                 }
-                self.masked(if is_load { 0x66_0f3890 } else { 0x66_0f38a0 }, species, Masking::Merge, reg, UNUSED, each);
+                self.masked(
+                    if is_load { 0x66_0f3890 } else { 0x66_0f38a0 },
+                    species,
+                    Masking::Merge,
+                    reg,
+                    UNUSED,
+                    each,
+                );
             }
         }
     }

@@ -29,6 +29,8 @@ use crate::{Bailout, Machine, MachineCode};
 
 /// A successor that is taken less often than this is laid out after all the hot code.
 const COLD: f32 = 0.02;
+/// In a loop, a jump over it would cost more.
+const COLD_IN_LOOP: f32 = 0.08;
 
 struct Emitter<'g> {
     graph: &'g Graph,
@@ -40,7 +42,7 @@ struct Emitter<'g> {
     checked: Option<check::LiveValues>,
     asm: Assembler,
     labels: Vec<Label>,
-    literals: FxHashMap<i64, Label>,
+    literals: FxHashMap<i64, asm::Rm>,
     /// The ends of the 32-bit fields that the frame's size is to be added to, each with a further addend.
     frame_fields: Vec<(asm::Point, i32)>,
 
@@ -134,8 +136,9 @@ fn layout(graph: &Graph, loops: &Loops) -> Vec<BlockId> {
             // A loop's exit is rare only if it is rare among the times that the loop is entered.
             let left = loops.around(pred).take_while(|&id| !loops.contains(&loops.loops[id], block)).last();
             let reference = left.map_or(pred, |id| graph[loops.loops[id].header].preds[0]);
+            let share = if left.is_none() && loops.innermost(block).is_some() { COLD_IN_LOOP } else { COLD };
             is_cold[pred.index()]
-                || graph[block].frequency < COLD * graph[reference].frequency.min(graph[pred].frequency)
+                || graph[block].frequency < share * graph[reference].frequency.min(graph[pred].frequency)
         });
     }
     let mut order = loops.order.clone();

@@ -5,7 +5,7 @@
 //! again instead. Every copy of a reference is reported at a safepoint, so none goes stale.
 
 use super::Emitter;
-use super::asm::{BASE, Imm, Mem, RSP, Reg, Rm, SCRATCH, Section};
+use super::asm::{BASE, Imm, Mem, RSP, Reg, Rm, SCRATCH};
 use super::lanes::{LOAD, STORE};
 use crate::ir::{Op, Symbol, Type, Value};
 
@@ -99,7 +99,10 @@ impl Emitter<'_> {
         if of[value.index()] == 0 {
             let (start, end) = self.live.intervals[value.index()];
             let width = if self.graph[value].ty == Type::Vector { self.graph.vector_bytes / 8 } else { 1 };
-            let index = hulls.iter().position(|hull| hull.2 == width && (hull.1 < start || end < hull.0)).unwrap_or(hulls.len());
+            let index = hulls
+                .iter()
+                .position(|hull| hull.2 == width && (hull.1 < start || end < hull.0))
+                .unwrap_or(hulls.len());
             match hulls.get_mut(index) {
                 Some(hull) => *hull = (hull.0.min(start), hull.1.max(end), width),
                 None => hulls.extend((0..width).map(|part| (start, end, if part == 0 { width } else { 0 }))),
@@ -269,13 +272,7 @@ impl Emitter<'_> {
 
     /// Eight bytes of data.
     pub(super) fn literal(&mut self, bits: i64) -> Rm {
-        Rm::Label(*self.literals.entry(bits).or_insert_with(|| {
-            let (label, section) = (self.asm.label(), self.asm.switch(Section::Data));
-            self.asm.bind(label);
-            self.asm.bytes(&bits.to_le_bytes());
-            self.asm.switch(section);
-            label
-        }))
+        *self.literals.entry(bits).or_insert_with(|| self.asm.data(bits.to_le_bytes()))
     }
 
     /// Puts a copy of `value` in `reg`, without recording it. It may change the flags.

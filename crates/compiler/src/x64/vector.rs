@@ -2,11 +2,11 @@
 
 use super::Emitter;
 use super::asm::{Alu, Assembler, Cc, FLOAT_SCRATCH, Imm, Masking, Opcode, Reg, Rm, SCRATCH};
-use super::lanes::{self, LOAD, STORE, UNUSED};
+use super::lanes::{self, LOAD, PSHUFB, STORE, UNUSED};
 use super::registers::{FLOATS, GENERAL};
 use crate::ir::lanes::{Lanewise, Species};
 use crate::ir::vector::{Element, Step, VectorLoop};
-use crate::ir::{Access, Binary, Kind, Unary, Value};
+use crate::ir::{Binary, Kind, Unary, Value};
 
 const PSHUFD: Opcode = 0x66_000f70;
 
@@ -100,7 +100,7 @@ impl Vectors<'_> {
         let lane_shift = self.lane_shift;
         let address = |Element { stream, offset }| {
             let shift = streams[stream].shift();
-            pointers[stream].at(offset << shift).indexed(SCRATCH, shift)
+            pointers[stream].at(offset).indexed(SCRATCH, shift)
         };
         match step {
             Step::Load { to, from } => {
@@ -111,11 +111,16 @@ impl Vectors<'_> {
                 self.binary(opcode(Lanewise::Binary(op), is_float, lane_shift), vectors[to], vectors[a], vectors[b]);
             }
             Step::Shift { op, to, a, count } => self.shift(op, vectors[to], vectors[a], count),
+            Step::Unary { op: Unary::ReverseBytes, to, a } => {
+                let sources = self.asm.data((0..self.bytes as u8).map(|byte| (byte % 16) ^ ((1 << lane_shift) - 1)));
+                self.unary(LOAD, FLOAT_SCRATCH, sources);
+                self.binary(PSHUFB, vectors[to], vectors[a], FLOAT_SCRATCH);
+            }
             Step::Unary { op, to, a } => {
                 let opcode = match op {
                     Unary::Sqrt => opcode(Lanewise::Sqrt, true, lane_shift),
-Unary::Abs => opcode(Lanewise::Abs, false, lane_shift),
-_ => opcode(Lanewise::Convert(Kind::I32), true, lane_shift),
+                    Unary::Abs => opcode(Lanewise::Abs, false, lane_shift),
+                    _ => opcode(Lanewise::Convert(Kind::I32), true, lane_shift),
                 };
                 self.unary(opcode, vectors[to], vectors[a]);
             }
@@ -145,12 +150,14 @@ impl Emitter<'_> {
         let pointers: Vec<_> = program.streams.iter().map(|_| self.temporary(GENERAL)).collect();
         let count = self.temporary(GENERAL);
         self.copy_to(count, args[0]);
-        for ((&pointer, kind), stream) in pointers.iter().zip(&program.streams).zip(streams.chunks(2)) {
-            self.copy_to(pointer, stream[0]);
-            self.copy_to(SCRATCH, stream[1]);
-            let start = self.in_object(pointer, Access::element(*kind).offset);
-            self.asm.lea(true, pointer, start);
-            self.asm.lea(true, pointer, pointer.at(0).indexed(SCRATCH, kind.shift()));
+        for (&pointer, stream) in pointers.iter().zip(streams.chunks(2)) {
+            self.copy_to(pointer, stream[1]);
+            if self.graph.bits(stream[0]).is_none() {
+                self.copy_to(SCRATCH, stream[0]);
+                let object = self.in_object(SCRATCH, 0);
+                self.asm.lea(true, SCRATCH, object);
+                self.asm.alu(Alu::Add, true, pointer, SCRATCH);
+            }
         }
         for (&register, &value) in program.invariants.iter().zip(invariants) {
             self.copy_to(vectors[register], value);

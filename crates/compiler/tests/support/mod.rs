@@ -147,6 +147,7 @@ impl Vm<'static> for FakeVm {
         mirrored(ObjectId) -> Option<ClassId>;
         read(ObjectId, u32, BasicType, bool) -> Option<Constant>;
         field_of(ClassId, u32) -> Option<(FieldInfo, BasicType)>;
+        field_offsets(ClassId) -> Option<u128>;
         handle_target(ObjectId) -> Option<MethodId>;
         known_field(KnownField) -> Option<u32>;
         call_site_target(ObjectId) -> Option<ObjectId>;

@@ -121,7 +121,9 @@ impl<'s> Rebuilt<'s> {
 
 /// Gives an array of the Vector API a field for each element.
 fn spread(object: &mut VirtualObject, frame: CompiledFrame) {
-    let (Form::Lanes | Form::Mask, Some(length), &[first]) = (object.form, object.length, &object.fields[..]) else { return };
+    let (Form::Lanes | Form::Mask, Some(length), &[first]) = (object.form, object.length, &object.fields[..]) else {
+        return;
+    };
     let element = |index: u32| {
         let offset = index * first.size;
         let bits = match (object.form, first.value) {
@@ -143,7 +145,8 @@ fn materialise<'s>(cx: &mut Cx<'s>, frame: CompiledFrame, virtuals: &[VirtualObj
         match object.length {
             Some(length) => cx.allocate_array(class, length as usize),
             None => {
-                let number = object.fields.first().filter(|_| object.form == Form::Boxed).map(|field| frame.read(field.value));
+                let number =
+                    object.fields.first().filter(|_| object.form == Form::Boxed).map(|field| frame.read(field.value));
                 number.and_then(|bits| boxes::cached(cx, class, bits)).map_or_else(|| cx.allocate(class), Ok)
             }
         }

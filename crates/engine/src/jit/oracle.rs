@@ -107,13 +107,10 @@ fn is_set_late(field: &Field) -> bool {
         method.code().is_some_and(|code| memchr::memchr(op::PUTSTATIC, code.bytes()).is_some())
             && method.name() != b"<clinit>"
     };
-    file.major_version() < 53
-        && field.is_static()
-        && file
-            .methods()
-            .filter(may_set)
-            .filter_map(|method| method.code())
-            .any(|code| code.instructions().any(sets_it))
+    let search = || {
+        file.methods().filter(may_set).filter_map(|method| method.code()).any(|code| code.instructions().any(sets_it))
+    };
+    field.is_static() && file.major_version() < 53 && field.is_set_late.get_or_init(search)
 }
 
 fn constancy(field: &Field) -> Constancy {
@@ -124,7 +121,7 @@ fn constancy(field: &Field) -> Constancy {
         || name.starts_with(b"jdk/internal/foreign/")
         || name.starts_with(b"jdk/incubator/vector/")
         || name.starts_with(b"java/util/concurrent/atomic/Atomic") && name.ends_with(b"Impl");
-    match (name, field.name()) {
+    match (name, if is_closed { field.name() } else { b"" }) {
         (b"java/lang/System", b"in" | b"out" | b"err") | (b"java/lang/invoke/CallSite", b"target") => {
             Constancy::Mutable
         }
@@ -428,8 +425,10 @@ impl Vm<'static> for Oracle {
             };
             let value = exists.then(|| object.get_value(cx, offset, kind))?;
             let is_text = class.is_array() && matches!(kind, BasicType::Byte | BasicType::Char);
-            let is_operator = class.loader().is_boot() && class.name().starts_with(b"jdk/incubator/vector/VectorOperators$");
-            let may_fold = kind == BasicType::Reference || is_operator || !is_text && tells_nothing(value.bits(cx) as i64);
+            let is_operator =
+                class.loader().is_boot() && class.name().starts_with(b"jdk/incubator/vector/VectorOperators$");
+            let may_fold =
+                kind == BasicType::Reference || is_operator || !is_text && tells_nothing(value.bits(cx) as i64);
             (may_fold && (!stable || value.bits(cx) != 0)).then(|| this.constant(cx, value, None))
         })
     }
@@ -439,6 +438,11 @@ impl Vm<'static> for Oracle {
         fields
             .find(|field| !field.is_static() && field.offset == offset)
             .map(|field| (self.field_info(field), field.kind))
+    }
+
+    fn field_offsets(&mut self, class: ClassId) -> Option<u128> {
+        let mut fields = self.live_class(class).chain().flat_map(Class::all_fields).filter(|field| !field.is_static());
+        fields.try_fold(0, |bits, field| Some(bits | 1u128.checked_shl(field.offset)?))
     }
 
     fn handle_target(&mut self, object: ObjectId) -> Option<MethodId> {

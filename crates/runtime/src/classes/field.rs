@@ -1,6 +1,7 @@
 //! A field of a loaded class.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use dewar_classfile::{BasicType, access, mutf8};
 use dewar_layout::MetaOffset;
@@ -51,6 +52,21 @@ pub struct Field {
     pub(super) index: u16,
     pub flags: u16,
     pub kind: BasicType,
+    /// For the compilers: whether a method other than the initialiser sets this static final field.
+    pub is_set_late: Verdict,
+}
+
+/// An answer that is worked out once, in one byte.
+#[derive(Default)]
+pub struct Verdict(AtomicU8);
+
+impl Verdict {
+    pub fn get_or_init(&self, find: impl FnOnce() -> bool) -> bool {
+        if self.0.load(Relaxed) == 0 {
+            self.0.store(1 + u8::from(find()), Relaxed);
+        }
+        self.0.load(Relaxed) == 2
+    }
 }
 
 impl Field {

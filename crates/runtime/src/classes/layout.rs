@@ -23,7 +23,15 @@ pub(super) struct Placed {
 impl Placed {
     pub fn to_field(&self, class: &Class) -> Field {
         let Self { index, flags, kind, offset } = *self;
-        Field { offset, mirror: class.header.mirror, class: Meta::of(class), index, flags, kind }
+        Field {
+            offset,
+            mirror: class.header.mirror,
+            class: Meta::of(class),
+            index,
+            flags,
+            kind,
+            is_set_late: Default::default(),
+        }
     }
 
     fn size(&self) -> u32 {

@@ -30,14 +30,15 @@ enum Fault {
 
 /// The method that `invokespecial` in `user` runs. A call of a superclass's method starts at the direct superclass.
 fn special(user: &'static Class, named: &'static Class, method: &'static Method) -> Result<&'static Method, Fault> {
-    let is_super_call = !method.is_constructor() && !named.is_interface() && user != named && user.is_subtype_of(named);
+    let is_super_call = user != named && !named.is_interface() && user.is_subtype_of(named) && !method.is_constructor();
     let start = if is_super_call && !user.unchecked { user.superclass().unwrap_or(named) } else { named };
-    let (name, descriptor) = (method.name(), method.descriptor());
     let declared = match start == named && !method.class().is_interface() {
         true => Some(method),
-        false => start.chain().filter_map(|class| class.declared_method(name, descriptor)).find(|other| {
-            !other.is_static() && (!start.is_interface() || other.class() == start || other.is(access::PUBLIC))
-        }),
+        false => {
+            start.chain().filter_map(|class| class.declared_method(method.name(), method.descriptor())).find(|other| {
+                !other.is_static() && (!start.is_interface() || other.class() == start || other.is(access::PUBLIC))
+            })
+        }
     };
     let selected = declared.map_or_else(|| select::default_for(start, method), Ok);
     let selected =

@@ -46,9 +46,14 @@ pub fn find_method(class: &'static Class, name: &[u8], descriptor: &[u8]) -> Opt
     })
 }
 
+#[inline]
+pub(super) fn may_be_polymorphic(class: &Class) -> bool {
+    matches!(class.name(), b"java/lang/invoke/MethodHandle" | b"java/lang/invoke/VarHandle")
+}
+
 /// The signature-polymorphic method of this name, if `class` has one (JVMS 2.9.3).
 pub fn find_polymorphic(class: &'static Class, name: &[u8]) -> Option<&'static Method> {
-    if !matches!(class.name(), b"java/lang/invoke/MethodHandle" | b"java/lang/invoke/VarHandle") {
+    if !may_be_polymorphic(class) {
         return None;
     }
     let is_polymorphic = |method: &&Method| method.is(access::NATIVE) && method.is(access::VARARGS);

@@ -135,8 +135,9 @@ pub enum Resolved {
 
 const METHOD_TAGS: &[u8] = &[tag::METHOD, tag::INTERFACE_METHOD];
 
-fn resolved_method(user: &'static Class, index: u16, member: MemberRef, named: &'static Class) -> Option<Resolved> {
-    if dynamic::is_invoker(named, member.name) {
+/// It reads the reference's names only if it must, as they are seldom in the processor's cache.
+fn resolved_method(user: &'static Class, index: u16, named: &'static Class) -> Option<Resolved> {
+    if members::may_be_polymorphic(named) && dynamic::is_invoker(named, user.file().name_of(index)) {
         resolved(user, index, METHOD_TAGS).map(Resolved::Invoker)
     } else {
         resolved(user, index, METHOD_TAGS).map(Resolved::Method)
@@ -145,11 +146,11 @@ fn resolved_method(user: &'static Class, index: u16, member: MemberRef, named: &
 
 /// Gives the class that the reference names, and the method.
 pub fn method(cx: &mut Cx, user: &'static Class, index: u16) -> Throws<(&'static Class, Resolved)> {
-    let member = user.file().member_ref(index);
-    let named = class(cx, user, member.class_index)?;
-    if let Some(resolved) = resolved_method(user, index, member, named) {
+    let named = class(cx, user, user.file().class_index_of(index))?;
+    if let Some(resolved) = resolved_method(user, index, named) {
         return Ok((named, resolved));
     }
+    let member = user.file().member_ref(index);
     let method = reference(user, named, member).method(cx, member.is_interface)?;
     if dynamic::is_invoker(named, member.name) {
         let link = |cx: &mut Cx| dynamic::link_invoker(cx, user, named, member.name, member.descriptor);
@@ -161,9 +162,9 @@ pub fn method(cx: &mut Cx, user: &'static Class, index: u16) -> Throws<(&'static
 }
 
 pub fn known_method(cx: &Cx, user: &'static Class, index: u16) -> Option<(&'static Class, Resolved)> {
-    let member = user.file().member_ref(index);
-    let named = known_class(cx, user, member.class_index)?;
-    let resolved = resolved_method(user, index, member, named).or_else(|| {
+    let named = known_class(cx, user, user.file().class_index_of(index))?;
+    let resolved = resolved_method(user, index, named).or_else(|| {
+        let member = user.file().member_ref(index);
         let intrinsic = dynamic::intrinsic(named, member.name, member.descriptor);
         let method = intrinsic.or_else(|| members::find_method(named, member.name, member.descriptor))?;
         let is_sound = named.is_interface() == member.is_interface

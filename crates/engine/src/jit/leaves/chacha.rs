@@ -1,5 +1,5 @@
 //! ChaCha20 and Poly1305 (RFC 8439), on the JDK's own state, which no library takes. Each lane of a vector works on a block of
-//! its own. Without AVX-512, the Java code does ChaCha20, and Poly1305 has one lane.
+//! its own. They need AVX-512.
 
 use std::arch::x86_64::*;
 use std::array::from_fn;
@@ -8,101 +8,100 @@ use bytemuck::cast;
 
 use super::Base;
 
-const LIMB: u64 = (1 << 26) - 1;
+const LIMB: i64 = (1 << 26) - 1;
 
-/// Numbers modulo 2^130 - 5, in limbs of about 26 bits.
-type Limbs<const LANES: usize> = [[u64; LANES]; 5];
-
-#[inline(always)]
-fn carried<const LANES: usize>(mut limbs: Limbs<LANES>) -> Limbs<LANES> {
-    for from in [3, 0, 4, 1, 2, 0, 3] {
-        let (carries, to, factor) = (limbs[from].map(|limb| limb >> 26), (from + 1) % 5, if from == 4 { 5 } else { 1 });
-        limbs[from] = limbs[from].map(|limb| limb & LIMB);
-        limbs[to] = from_fn(|lane| limbs[to][lane] + factor * carries[lane]);
-    }
-    limbs
-}
-
-/// Limbs of `a` are below 2^28, and of `b` below 2^27.
-#[inline(always)]
-fn product<const LANES: usize>(a: Limbs<LANES>, b: Limbs<LANES>, times: impl Fn([u64; LANES], [u64; LANES]) -> [u64; LANES]) -> Limbs<LANES> {
-    let mut sums = [[0; LANES]; 5];
-    macro_rules! rows {
-        ($($i:literal)*) => {$(
-            for (j, &b) in b.iter().enumerate() {
-                let terms = times(a[$i], if $i + j < 5 { b } else { b.map(|limb| 5 * limb) });
-                sums[($i + j) % 5] = from_fn(|lane| sums[($i + j) % 5][lane] + terms[lane]);
-            }
-        )*};
-    }
-    rows!(0 1 2 3 4);
-    carried(sums)
-}
-
-fn scalar_product(a: Limbs<1>, b: Limbs<1>) -> Limbs<1> {
-    product(a, b, |[a], [b]| [a * b])
-}
-
-/// Adds blocks that are given as their low and high halves, each with a bit above it.
-#[inline(always)]
-fn plus<const LANES: usize>(sums: Limbs<LANES>, low: [u64; LANES], high: [u64; LANES]) -> Limbs<LANES> {
-    [
-        from_fn(|lane| sums[0][lane] + (low[lane] & LIMB)),
-        from_fn(|lane| sums[1][lane] + (low[lane] >> 26 & LIMB)),
-        from_fn(|lane| sums[2][lane] + ((low[lane] >> 52 | high[lane] << 12) & LIMB)),
-        from_fn(|lane| sums[3][lane] + (high[lane] >> 14 & LIMB)),
-        from_fn(|lane| sums[4][lane] + (high[lane] >> 40 | 1 << 24)),
-    ]
-}
-
-/// The JDK's limbs have signs. Adding a multiple of the modulus removes them.
-fn from_signed(limbs: &[i64]) -> Option<Limbs<1>> {
-    let limbs: &[i64; 5] = limbs.try_into().ok().filter(|_| limbs.iter().all(|limb| limb.unsigned_abs() < 1 << 28))?;
-    Some(carried(from_fn(|index| [(8 * (LIMB - if index == 0 { 4 } else { 0 })).wrapping_add_signed(limbs[index])])))
-}
-
-/// `wide` takes what blocks it likes from the front.
-#[inline(always)]
-fn authenticate(input: Base, start: i32, length: i32, [sum, key]: [Base; 2], wide: impl Fn(&mut &[[u8; 16]], Limbs<1>, Limbs<1>) -> Limbs<1>) -> u32 {
-    let work = || {
-        let (key, stored) = (from_signed(key.all()?)?, sum.all::<i64>()?);
-        let mut blocks: &[[u8; 16]] = input.range::<u8>(start, length)?.as_chunks().0;
-        let sum = wide(&mut blocks, from_signed(stored)?, key);
-        let sum = blocks.iter().map(|&block| cast(block)).fold(sum, |sum, [low, high]: [u64; 2]| scalar_product(plus(sum, [low], [high]), key));
-        stored.copy_from_slice(&sum.map(|[limb]| limb as i64));
-        Some(())
-    };
-    work().is_some().into()
-}
-
-/// `Poly1305.processMultipleBlocks`.
-pub extern "C" fn poly1305(_: Base, input: Base, start: i32, length: i32, sum: Base, key: Base) -> u32 {
-    authenticate(input, start, length, [sum, key], |_, sum, _| sum)
-}
+/// Eight numbers modulo 2^130 - 5, in limbs of about 26 bits.
+type Limbs = [__m512i; 5];
 
 with_avx512! {
-    /// Eight lanes each multiply by the key's eighth power, and at the end by what is left to the last block.
-    fn eight_at_a_time(blocks: &mut &[[u8; 16]], sum: Limbs<1>, key: Limbs<1>) -> Limbs<1> {
-        let (eights, rest) = blocks.as_chunks::<8>();
-        if eights.len() < 2 {
-            return sum;
-        }
-        *blocks = rest;
-        let mut powers = [key; 8];
-        (1..8).for_each(|index| powers[index] = scalar_product(powers[index / 2], powers[(index - 1) / 2]));
-        let factors = |power: fn(usize) -> usize| -> Limbs<8> { from_fn(|limb| from_fn(|lane| powers[power(lane)][limb][0])) };
-        let (eighth, last) = (factors(|_| 7), factors(|lane| 7 - lane));
-        let mut sums: Limbs<8> = sum.map(|[limb]| from_fn(|lane| if lane == 0 { limb } else { 0 }));
-        for (number, &eight) in eights.iter().enumerate() {
-            let halves: [[u64; 2]; 8] = cast(eight);
-            let added = plus(sums, halves.map(|it| it[0]), halves.map(|it| it[1]));
-            sums = product(added, if number + 1 == eights.len() { last } else { eighth }, |a, b| cast(_mm512_mul_epu32(cast(a), cast(b))));
-        }
-        carried(sums.map(|lanes| [lanes.iter().sum()]))
+    #[inline]
+    fn low_limb(lanes: __m512i) -> __m512i {
+        _mm512_and_si512(lanes, _mm512_set1_epi64(LIMB))
     }
 
-    pub extern "C" fn wide_poly1305(_: Base, input: Base, start: i32, length: i32, sum: Base, key: Base) -> u32 {
-        authenticate(input, start, length, [sum, key], |blocks, sum, key| eight_at_a_time(blocks, sum, key))
+    /// What a limb beyond the fifth is worth five limbs lower.
+    #[inline]
+    fn folded(lanes: __m512i) -> __m512i {
+        _mm512_add_epi64(lanes, _mm512_slli_epi64::<2>(lanes))
+    }
+
+    #[inline]
+    fn carried(mut limbs: Limbs) -> Limbs {
+        for from in [3, 0, 4, 1, 2, 0, 3] {
+            let (carry, to) = (_mm512_srli_epi64::<26>(limbs[from]), (from + 1) % 5);
+            limbs[from] = low_limb(limbs[from]);
+            limbs[to] = _mm512_add_epi64(limbs[to], if to == 0 { folded(carry) } else { carry });
+        }
+        limbs
+    }
+
+    /// Limbs of `a` are below 2^28, and of `b` below 2^27.
+    #[inline]
+    fn product(a: Limbs, b: Limbs) -> Limbs {
+        let mut sums = [_mm512_setzero_si512(); 5];
+        macro_rules! rows {
+            ($($i:literal)*) => {$(
+                for (at, &b) in ($i..).zip(&b) {
+                    sums[at % 5] = _mm512_add_epi64(sums[at % 5], _mm512_mul_epu32(a[$i], if at < 5 { b } else { folded(b) }));
+                }
+            )*};
+        }
+        rows!(0 1 2 3 4);
+        carried(sums)
+    }
+
+    /// `b` in the lanes of the mask.
+    #[inline]
+    fn blended(mask: u8, mut a: Limbs, b: Limbs) -> Limbs {
+        a.iter_mut().zip(b).for_each(|(a, b)| *a = _mm512_mask_mov_epi64(*a, mask, b));
+        a
+    }
+
+    /// Adds a block, with a bit above it, to each lane of the mask.
+    #[inline]
+    fn plus(mut sums: Limbs, blocks: [[u8; 16]; 8], mask: u8) -> Limbs {
+        let [first, second]: [__m512i; 2] = cast(blocks);
+        let half = |half: u64| _mm512_permutex2var_epi64(first, cast(from_fn::<u64, 8, _>(|lane| 2 * lane as u64 + half)), second);
+        let (low, high) = (half(0), half(1));
+        let limbs = [
+            low_limb(low),
+            low_limb(_mm512_srli_epi64::<26>(low)),
+            low_limb(_mm512_or_si512(_mm512_srli_epi64::<52>(low), _mm512_slli_epi64::<12>(high))),
+            low_limb(_mm512_srli_epi64::<14>(high)),
+            _mm512_or_si512(_mm512_srli_epi64::<40>(high), _mm512_set1_epi64(1 << 24)),
+        ];
+        sums.iter_mut().zip(limbs).for_each(|(sum, limb)| *sum = _mm512_mask_add_epi64(*sum, mask, *sum, limb));
+        sums
+    }
+
+    /// The same number in each lane. The JDK's limbs have signs, which adding a multiple of the modulus removes.
+    fn from_signed(limbs: &[i64]) -> Option<Limbs> {
+        let limbs: &[i64; 5] = limbs.try_into().ok().filter(|_| limbs.iter().all(|limb| limb.unsigned_abs() < 1 << 28))?;
+        Some(carried(from_fn(|index| _mm512_set1_epi64(8 * (LIMB - if index == 0 { 4 } else { 0 }) + limbs[index]))))
+    }
+
+    /// `Poly1305.processMultipleBlocks`. Each lane multiplies by the key's eighth power, and at the end by what is left to the
+    /// last block.
+    pub extern "C" fn poly1305(_: Base, input: Base, start: i32, length: i32, sum: Base, key: Base) -> u32 {
+        let work = || {
+            let blocks: &[[u8; 16]] = input.range::<u8>(start, length)?.as_chunks().0;
+            let (first, rest) = blocks.split_at(blocks.len().checked_sub(1)? % 8 + 1);
+            let (mut power, stored, mut padded) = (from_signed(key.all()?)?, sum.all::<i64>()?, [[0; 16]; 8]);
+            let mut last = power;
+            for lanes in [0x55, 0x33, 0x0f] {
+                (last, power) = (blended(lanes, last, product(last, power)), product(power, power));
+            }
+            let lane = 8 - first.len();
+            padded[lane..].copy_from_slice(first);
+            let mut sums = plus(blended(1 << lane, [_mm512_setzero_si512(); 5], from_signed(stored)?), padded, u8::MAX << lane);
+            for &eight in rest.as_chunks().0 {
+                sums = plus(product(sums, power), eight, u8::MAX);
+            }
+            let total = product(sums, last).map(|lanes| _mm512_set1_epi64(_mm512_reduce_add_epi64(lanes)));
+            stored.copy_from_slice(&carried(total).map(|lanes| cast::<_, [i64; 8]>(lanes)[0]));
+            Some(())
+        };
+        (length == 0 || work().is_some()).into()
     }
 
     fn sixteen_blocks(state: &[i32; 16]) -> [__m512i; 16] {

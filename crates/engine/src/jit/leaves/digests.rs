@@ -14,12 +14,17 @@ fn compress(this: Base, input: Base, start: i32, last: i32) -> Option<i32> {
         }};
     }
     // The JDK's package of these classes is closed, and those of several lengths share a superclass.
-    let name = this.class().name().strip_prefix(b"sun/security/provider/").filter(|_| this.class().loader().is_boot())?;
+    let name =
+        this.class().name().strip_prefix(b"sun/security/provider/").filter(|_| this.class().loader().is_boot())?;
     match name {
         b"MD5" => with!("sun/security/provider/MD5", u32, 64, md5::block_api::compress),
         b"SHA" => with!("sun/security/provider/SHA", u32, 64, sha1::block_api::compress),
-        [b'S', b'H', b'A', b'2', b'$', ..] => with!("sun/security/provider/SHA2", u32, 64, sha2::block_api::compress256),
-        [b'S', b'H', b'A', b'5', b'$', ..] => with!("sun/security/provider/SHA5", u64, 128, sha2::block_api::compress512),
+        [b'S', b'H', b'A', b'2', b'$', ..] => {
+            with!("sun/security/provider/SHA2", u32, 64, sha2::block_api::compress256)
+        }
+        [b'S', b'H', b'A', b'5', b'$', ..] => {
+            with!("sun/security/provider/SHA5", u64, 128, sha2::block_api::compress512)
+        }
         _ => None,
     }
 }

@@ -7,7 +7,7 @@ use dewar_layout::linkage::Leaf;
 
 use super::Base;
 
-/// The caller has checked that the processor has AVX-512 F, BW and VL, and BMI2.
+/// The caller has checked that the processor has what `with_avx512` names.
 pub fn all() -> Vec<(Leaf, usize)> {
     [
         (Leaf::MoveBytes, move_bytes as *const ()),
@@ -67,10 +67,17 @@ with_avx512! {
     }
 
     extern "C" fn count_positives(array: Base, offset: usize, bytes: usize) -> u32 {
-        for (number, block) in array.slice(offset, bytes).chunks(LANES).enumerate() {
+        const STRIDE: usize = 256;
+        let all = array.slice::<u8>(offset, bytes);
+        let is_ascii = |&&stride: &&[u8; STRIDE]| {
+            let [a, b, c, d]: [__m512i; 4] = bytemuck::cast(stride);
+            _mm512_movepi8_mask(_mm512_or_si512(_mm512_or_si512(a, b), _mm512_or_si512(c, d))) == 0
+        };
+        let passed = STRIDE * all.as_chunks().0.iter().take_while(is_ascii).count();
+        for (number, block) in all[passed..].chunks(LANES).enumerate() {
             let negatives = _mm256_movepi8_mask(load(block));
             if negatives != 0 {
-                return (number * LANES) as u32 + negatives.trailing_zeros();
+                return (passed + number * LANES) as u32 + negatives.trailing_zeros();
             }
         }
         bytes as u32

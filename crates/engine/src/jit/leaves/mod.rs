@@ -6,12 +6,13 @@
 /// Declares functions that need what [`dewar_compiler::Machine::avx512`] and `bmi` promise.
 macro_rules! with_avx512 {
     ($($function:item)*) => {$(
-        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,popcnt")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,bmi1,bmi2,popcnt")]
         $function
     )*};
 }
 
 mod aes;
+mod base64;
 mod chacha;
 mod digests;
 mod ghash;
@@ -32,7 +33,13 @@ use dewar_runtime::{Class, Meta};
 pub fn all() -> impl Iterator<Item = (Leaf, usize)> {
     let machine = super::queue::this_machine();
     let fused = machine.fma.then_some((Leaf::DoubleRemainder, fused_remainder as *const () as usize));
-    let wide = [(Leaf::Sort, sort::sort as *const ()), (Leaf::ChaCha20, chacha::chacha20 as _), (Leaf::Poly1305, chacha::wide_poly1305 as _)];
+    let wide = [
+        (Leaf::Sort, sort::sort as *const ()),
+        (Leaf::Base64Encode, base64::encode as _),
+        (Leaf::Base64Decode, base64::decode as _),
+        (Leaf::ChaCha20, chacha::chacha20 as _),
+        (Leaf::Poly1305, chacha::poly1305 as _),
+    ];
     let wide = wide.into_iter().map(|(leaf, function)| (leaf, function as usize)).chain(masked::all());
     portable().into_iter().chain(fused).chain(wide.filter(move |_| machine.avx512 && machine.bmi))
 }
@@ -82,7 +89,7 @@ fn portable() -> Vec<(Leaf, usize)> {
         ChainEncrypt => aes::chain_encrypt,
         ChainDecrypt => aes::chain_decrypt,
         Ghash => ghash::ghash,
-        Poly1305 => chacha::poly1305,
+        Poly1305 => refuse,
         Sort => refuse,
         Multiply => numbers::multiply,
         Square => numbers::square,
@@ -233,9 +240,16 @@ extern "C" fn array_copy(from: Base, start: i32, to: Base, at: i32, count: i32) 
         // leaves only what the real method will store again.
         let (elements, targets) =
             (from.slice::<Base>(offset(start), count as usize), to.slice_mut(offset(at), count as usize));
-        let fits = |object: &Base| object.0.is_null() || object.class().is_subtype_of(element);
-        let copied =
-            elements.iter().copied().take_while(fits).zip(targets).map(|(object, slot)| *slot = object).count();
+        let (mut copied, mut last) = (0, element);
+        for (object, slot) in elements.iter().copied().zip(targets) {
+            if !object.0.is_null() && object.class() != last {
+                last = object.class();
+                if !last.is_subtype_of(element) {
+                    break;
+                }
+            }
+            (*slot, copied) = (object, copied + 1);
+        }
         if copied != 0 {
             // SAFETY: the range is in the heap.
             unsafe { dewar_heap::mark_cards(to.at(offset(at))..to.at(offset(at + copied as i32))) };

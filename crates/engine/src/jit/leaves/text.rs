@@ -1,7 +1,10 @@
 //! Checksums, Base64, hashes and strings. Each function takes the arguments of the Java method that it replaces, and
 //! gives its result or [`DECLINED`]. What it has written by then, the Java code writes again.
 
+use std::ops::Range;
+
 use base64_simd::{Base64, Out, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use crc_fast::CrcAlgorithm;
 use dewar_classfile::BasicType;
 use dewar_layout::linkage::DECLINED;
 
@@ -28,14 +31,18 @@ pub extern "C" fn crc32_byte(crc: u32, byte: u32) -> i64 {
     zlib_rs::crc32::crc32(crc, &[byte as u8]).into()
 }
 
-pub extern "C" fn crc32(crc: u32, bytes: Base, start: i32, count: i32) -> i64 {
-    answer(|| Some(zlib_rs::crc32::crc32(crc, bytes.range(start, count)?) as i32))
+pub extern "C" fn crc32(sum: u32, bytes: Base, start: i32, count: i32) -> i64 {
+    answer(|| {
+        let mut hasher = crc32fast::Hasher::new_with_initial(sum);
+        hasher.update(bytes.range(start, count)?);
+        Some(hasher.finalize() as i32)
+    })
 }
 
 /// The JDK keeps this checksum inverted between calls.
-pub extern "C" fn crc32c(crc: u32, bytes: Base, start: i32, end: i32) -> i64 {
+pub extern "C" fn crc32c(state: u32, bytes: Base, start: i32, end: i32) -> i64 {
     answer(|| {
-        let mut digest = crc_fast::Digest::new_with_init_state(crc_fast::CrcAlgorithm::Crc32Iscsi, crc.into());
+        let mut digest = crc_fast::Digest::new_with_init_state(CrcAlgorithm::Crc32Iscsi, state.into());
         digest.update(bytes.range(start, end.checked_sub(start)?)?);
         Some(digest.get_state() as i32)
     })
@@ -49,22 +56,48 @@ fn alphabet(is_url: u32) -> &'static Base64 {
     if is_url != 0 { &URL_SAFE_NO_PAD } else { &STANDARD_NO_PAD }
 }
 
-pub extern "C" fn base64_encode(from: Base, start: i32, end: i32, to: Base, at: i32, is_url: u32) -> i64 {
+/// `encode` gets whole groups of three, and just the room for them.
+#[inline(always)]
+pub fn encode_base64_with(
+    from: Base,
+    range: Range<i32>,
+    to: Base,
+    at: i32,
+    encode: impl FnOnce(&[u8], &mut [u8]),
+) -> i64 {
     answer(|| {
-        let count = end.checked_sub(start).filter(|count| count % 3 == 0)?;
-        let (bytes, text) = (from.range(start, count)?, to.apart_from(from)?.range(at, (count / 3).checked_mul(4)?)?);
-        Some(alphabet(is_url).encode(bytes, Out::from_slice(text)).len() as i32)
+        let count = range.end.checked_sub(range.start).filter(|count| count % 3 == 0)?;
+        let length = (count / 3).checked_mul(4)?;
+        encode(from.range(range.start, count)?, to.apart_from(from)?.range(at, length)?);
+        Some(length)
     })
 }
 
-/// It may decode less than the Java code would. It leaves the last group of four, where the padding is.
-pub extern "C" fn base64_decode(from: Base, start: i32, end: i32, to: Base, at: i32, is_url: u32) -> i64 {
+/// It may decode less than the Java code would. It leaves the last group of four, where the padding is. If `decode` fails, it
+/// has written nothing beyond the last good group.
+#[inline(always)]
+pub fn decode_base64_with(
+    from: Base,
+    range: Range<i32>,
+    to: Base,
+    at: i32,
+    decode: impl FnOnce(&[u8], &mut [u8]) -> Option<()>,
+) -> i64 {
     answer(|| {
-        let groups = end.checked_sub(start)?.checked_sub(1)? / 4;
-        let (text, bytes) = (from.range(start, 4 * groups)?, to.apart_from(from)?.range(at, 3 * groups)?);
-        // A failed decoding would leave noise beyond the last good group.
-        alphabet(is_url).check(text).ok()?;
-        Some(alphabet(is_url).decode(text, Out::from_slice(bytes)).ok()?.len() as i32)
+        let groups = range.end.checked_sub(range.start)?.checked_sub(1)? / 4;
+        decode(from.range(range.start, 4 * groups)?, to.apart_from(from)?.range(at, 3 * groups)?).map(|()| 3 * groups)
+    })
+}
+
+pub extern "C" fn base64_encode(from: Base, start: i32, end: i32, to: Base, at: i32, is_url: u32) -> i64 {
+    encode_base64_with(from, start..end, to, at, |bytes, text| {
+        _ = alphabet(is_url).encode(bytes, Out::from_slice(text))
+    })
+}
+
+pub extern "C" fn base64_decode(from: Base, start: i32, end: i32, to: Base, at: i32, is_url: u32) -> i64 {
+    decode_base64_with(from, start..end, to, at, |text, bytes| {
+        alphabet(is_url).check(text).and_then(|()| alphabet(is_url).decode(text, Out::from_slice(bytes))).ok().map(drop)
     })
 }
 
