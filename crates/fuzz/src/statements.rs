@@ -105,6 +105,17 @@ pub(crate) const ALL: &[Choice] = &[
         "for (int v = 0; v < in.m; v++) in.«floats¦doubles»[v] «+=¦*=¦-=¦/=» «f0¦in.floats[v + 1] * f0¦d0¦in.doubles[v] + 1¦a0[v]»;",
     ),
     (1, "for (int v = in.m; v > 0; v--) «a0[v] = a1[v - 1]¦if (a0[v] > i1) a1[v] = i2¦a1[v] = a0[v] < 0 ? i1 : v»;"),
+    (
+        2,
+        "for (int v = «0¦in.k»; v < in.m «/ 4¦/ 4¦/ 2»; v++) \
+         in.buffer.putInt(4 * v «¦+ 1¦+ 4¦+ in.k», «in.buffer.getInt(4 * v) + i1¦in.buffer.getInt(4 * v + 2)¦a0[v]¦in.bytes[v]»);",
+    ),
+    (1, "for (int v = «0¦in.k»; v «<¦<=» in.m; v += «4¦4¦8») «i1 += in.buffer.getInt(v)¦l0 ^= in.buffer.getLong(v)»;"),
+    (
+        2,
+        "for (long v = «0¦in.k¦in.rare ? l0 >> 8 : 0¦Integer.MAX_VALUE - 70000», end = v + (in.m & 63); v «<¦<=» end; v«++¦ += 2») \
+         «l1 = l1 * 3 + v¦i1 += a0[(int) v]¦l1 += java.util.Objects.checkIndex(2 * v + in.k, 150L)¦if ((l1 += v) % 61 == 0) break»;",
+    ),
     (1, "System.arraycopy(«<a>, <x>, <a>¦in.bytes, <x>, in.bytes¦in.longs, <x>, in.longs», <x>, «0¦1¦4¦in.k¦in.n»);"),
     (
         1,

@@ -11,11 +11,14 @@ public class Numbers extends Sized {
     private static final VectorSpecies<Integer> INTS = IntVector.SPECIES_PREFERRED;
     private float[] floats;
     private int[] ints;
+    private byte[] bytes;
 
     @Setup public void fill() {
         floats = new float[256 * scale];
         ints = new int[floats.length];
         Arrays.setAll(ints, i -> i * i);
+        bytes = new byte[floats.length];
+        new java.util.Random(1).nextBytes(bytes);
     }
 
     private double sum(DoubleUnaryOperator function) {
@@ -38,6 +41,31 @@ public class Numbers extends Sized {
     @Benchmark public int vectorSum() {
         IntVector sum = IntVector.zero(INTS);
         for (int i = 0; i < ints.length; i += INTS.length()) sum = sum.add(IntVector.fromArray(INTS, ints, i));
+        return sum.reduceLanes(VectorOperators.ADD);
+    }
+
+    @Benchmark public float vectorDotMasked() {
+        FloatVector sum = FloatVector.zero(FLOATS);
+        for (int i = 0; i < floats.length - 3; i += FLOATS.length()) {
+            FloatVector part = FloatVector.fromArray(FLOATS, floats, i, FLOATS.indexInRange(i, floats.length - 3));
+            sum = part.fma(part, sum);
+        }
+        return sum.reduceLanes(VectorOperators.ADD);
+    }
+
+    @Benchmark public int vectorCount() {
+        VectorSpecies<Byte> species = ByteVector.SPECIES_PREFERRED;
+        int count = 0;
+        for (int i = 0; i < bytes.length; i += species.length()) count += ByteVector.fromArray(species, bytes, i).lt((byte) ' ').trueCount();
+        return count;
+    }
+
+    @Benchmark public int vectorWiden() {
+        IntVector sum = IntVector.zero(IntVector.SPECIES_256);
+        for (int i = 0; i < bytes.length; i += 8) {
+            Vector<Integer> wide = ByteVector.fromArray(ByteVector.SPECIES_64, bytes, i).castShape(IntVector.SPECIES_256, 0);
+            sum = sum.add(wide.mul(wide));
+        }
         return sum.reduceLanes(VectorOperators.ADD);
     }
 }
