@@ -41,6 +41,8 @@ mod code {
     pub const LEADING_ZEROS: i64 = 30;
     pub const REVERSE: i64 = 31;
     pub const REVERSE_BYTES: i64 = 32;
+    /// Those of `Math`, which every JDK numbers alike.
+    pub const FIRST_FUNCTION: i64 = 101;
     /// Of a test of a mask.
     pub const ANY_TRUE: i64 = 4;
 }
@@ -97,7 +99,8 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
     }
 
     fn code(&self) -> Option<i64> {
-        self.number(0).map(|code| code + i64::from(self.is_17 && code > code::CAST))
+        let is_moved = |code| self.is_17 && (code::UNSIGNED_CAST..code::FIRST_FUNCTION).contains(&code);
+        self.number(0).map(|code| code + i64::from(is_moved(code)))
     }
 
     fn class(&mut self, index: usize) -> Option<ClassId> {

@@ -48,8 +48,14 @@ natives!(
         Ok(element.kind().primitive_size().map_or(-1, |size| bytes / size as i32))
     }
 
+    /// These must go with the lane counts: the API looks in its library of functions for a symbol that is named after both.
     #[native("jdk/internal/vm/vector/VectorSupport", "getCPUFeatures")]
     fn vector_features<'s>(cx: &mut Cx<'s>) -> Throws<Handle<'s>> {
-        strings::from_str(cx, "")
+        let features = match dewar_engine::jit::this_machine().vector_bytes() {
+            64 => "avx avx2 avx512f avx512dq",
+            32 => "avx avx2",
+            _ => "",
+        };
+        strings::from_str(cx, features)
     }
 );
