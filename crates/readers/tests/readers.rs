@@ -44,3 +44,19 @@ fn options() {
 fn attach() {
     check("attach", 20_000);
 }
+
+#[test]
+fn a_jars_summary_must_hold_its_table() {
+    let is_entry = dewar_cache::classes::is_entry;
+    assert!(is_entry(&[0, 0, 0, 0, 0, 0]));
+    assert!(!is_entry(&[0]) && !is_entry(&[0, 1, 0, 0, 0, 0]) && !is_entry(&[0, 200, 0, 0, 0, 0]));
+}
+
+#[test]
+fn an_images_notes_must_name_the_main_thread() {
+    use dewar_jdk::image::notes::Notes;
+    let is_read = |threads| {
+        Notes::decode(&Notes { names: Vec::new(), holes: Vec::new(), calls: Vec::new(), threads }.encode()).is_some()
+    };
+    assert!(is_read(vec![7]) && !is_read(Vec::new()));
+}

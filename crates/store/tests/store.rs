@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use dewar_store::{Config, Key, Roots, Store, Window, maintenance, seal, unseal};
+use dewar_store::{Config, Key, Roots, Store, Window, checksum, image, maintenance, seal, unseal};
 
 fn fresh(name: &str) -> PathBuf {
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("store").join(name);
@@ -138,4 +138,23 @@ fn an_entry_that_each_run_wants_only_after_its_merges_stays() {
         }
         store.save(None);
     }
+}
+
+#[test]
+fn an_images_ranges_must_lie_in_its_file() {
+    const END_OF_RANGE: std::ops::Range<usize> = 40..48;
+    let root = fresh("ranges");
+    fs::create_dir_all(&root).unwrap();
+    let (part, mut bytes) = (&b"memory"[..], Vec::new());
+    image::write(&mut bytes, &[part], b"notes").unwrap();
+    let start = part.as_ptr().addr();
+    let opens = [start + part.len(), start, start + (1 << 20), usize::MAX].map(|end| {
+        bytes[END_OF_RANGE].copy_from_slice(&end.to_le_bytes());
+        let (sum, path) = (checksum(&bytes[16..], 0), root.join(end.to_string()));
+        bytes[8..16].copy_from_slice(&sum.to_le_bytes());
+        fs::write(&path, &bytes).unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+        image::Image::open(&path).is_ok()
+    });
+    assert_eq!(opens, [true, false, false, false]);
 }

@@ -39,6 +39,17 @@ fn not_found(cx: &mut Cx, name: &[u8]) -> Thrown {
     throw!(cx, ClassNotFoundException, "{}", mutf8::to_str(name))
 }
 
+/// Whether libjava takes it for an internal name. Unlike in a class file, it may end in a slash, and no part may end in NUL.
+fn reaches_loader(name: &[u8]) -> bool {
+    const NUL: &[u8] = &[0xc0, 0x80];
+    let is_valid = match name {
+        [b'[', .., b'/'] => false,
+        [start @ .., b'/', b';'] => is_class_name(&[start, b";"].concat()),
+        [start @ .., b'/'] | start => is_class_name(start),
+    };
+    is_valid && !name.split(|byte| matches!(byte, b'/' | b';')).any(|part| part.ends_with(NUL))
+}
+
 /// `Class.forName`, given an internal name.
 fn find_for_caller(cx: &mut Cx, name: &[u8], initialise: bool, loader: &'static Loader) -> Throws<&'static Class> {
     let class = load::find(cx, loader, name)?.ok_or_else(|| not_found(cx, name))?;
@@ -132,8 +143,7 @@ natives!(
             return Err(not_found(cx, &name));
         }
         name.iter_mut().for_each(|byte| *byte = if *byte == b'.' { b'/' } else { *byte });
-        // A name that ends in a dot reaches the loader.
-        if !is_class_name(name.strip_suffix(b"/").unwrap_or(&name)) {
+        if !reaches_loader(&name) {
             return Err(not_found(cx, &name));
         }
         find_for_caller(cx, &name, initialise, loader)

@@ -134,6 +134,13 @@ fn make_holes(cx: &mut Cx) -> Vec<(usize, Root, u32)> {
     holes
 }
 
+/// The start of the first copy of a stand-in, with enough to tell which it is.
+fn find_stand_in(heap: &[u8]) -> Option<&[u8]> {
+    const SHOWN: usize = 40;
+    let at = heap.windows(CANARY.len()).position(|window| window == CANARY.as_bytes())?;
+    heap[at..].chunks(SHOWN).next()
+}
+
 fn save(cx: &mut Cx) -> Throws<()> {
     warm_up(&mut cx.scope())?;
     if let Some(name) =
@@ -171,11 +178,8 @@ fn save(cx: &mut Cx) -> Throws<()> {
             std::slice::from_raw_parts(range.start as *const u8, range.len())
         };
         let heap = part(heap);
-        if let Some(at) = heap.windows(CANARY.len()).position(|window| window == CANARY.as_bytes()) {
-            give_up(format_args!(
-                "booting keeps a copy of a property: {}",
-                heap[at..heap.len().min(at + 40)].escape_ascii()
-            ));
+        if let Some(copy) = find_stand_in(heap) {
+            give_up(format_args!("booting keeps a copy of a property: {}", copy.escape_ascii()));
         }
         let parts: Vec<_> = memory::used_ranges().map(part).chain([heap]).collect();
         let mut file = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
@@ -217,4 +221,14 @@ pub fn make_if_asked() {
         let _ = save(cx);
         give_up(format_args!("{}", boot::describe_failure(cx)))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stand_in_may_end_the_heap() {
+        assert_eq!(find_stand_in(format!("...{CANARY}").as_bytes()), Some(CANARY.as_bytes()));
+    }
 }
