@@ -34,7 +34,7 @@ impl<'f, 'v, 'a> Builder<'f, 'v, 'a> {
         let (class, length) = (self.class(wrapper.array), self.int(species.lanes.into()));
         let array = self.append(Op::NewArray(species.kind), Type::Ref, &[class, length], state);
         let start = self.long(array_base(species.kind.shift()).into());
-        self.effect(Op::StoreLanes(Place::Bytes, species), &[array, start, value]);
+        self.effect(Op::StoreLanes(species.at(Place::Bytes), species.lanes), &[array, start, value]);
         let size = self.facts.class(wrapper.class).size;
         let object = self.append(Op::New { class: wrapper.class, size }, Type::Ref, &[], state);
         // The payload is read as immutable, so this store must look like none that escape analysis could remove.

@@ -463,10 +463,10 @@ impl<'p, 'f, 'v, 'a> VectorCall<'p, 'f, 'v, 'a> {
         args.extend(value.iter().chain(more));
         Some(match value {
             Some(_) => {
-                self.p.b.effect(Op::StoreLanes(place, species), &args);
+                self.p.b.effect(Op::StoreLanes(species.at(place), species.lanes), &args);
                 Value::NONE
             }
-            None => self.p.b.append(Op::LoadLanes(place, species), Type::Vector, &args, None),
+            None => self.p.b.append(Op::LoadLanes(species.at(place), species.lanes), Type::Vector, &args, None),
         })
     }
 

@@ -3,7 +3,7 @@
 //! A vector has the type [`super::Type::Vector`], and whatever its register holds beyond its lanes is undefined. A mask is a
 //! `long` with a bit for each lane and no other, so the scalar operations do all that the API does to masks.
 
-use super::{Binary, Kind, Test};
+use super::{Access, Binary, Kind, Mode, Place, Test};
 use crate::vm::ClassId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +30,10 @@ impl Species {
 
     pub fn is_float(self) -> bool {
         self.kind.value_type().is_float()
+    }
+
+    pub fn at(self, place: Place) -> Access {
+        Access::new(place, self.kind, Mode::Plain, 0)
     }
 
     /// As many lanes of another kind.

@@ -336,10 +336,11 @@ pub enum Op {
     /// Runs this vector loop of the graph.
     Vector(u32),
     Lanes(Lanewise, Species),
-    /// (place..), and perhaps a mask, and perhaps then an `int` index for each lane. Lanes outside the mask are zero.
-    LoadLanes(Place, Species),
+    /// (place..), and perhaps a mask, and perhaps then an `int` index for each lane. It loads so many lanes, and those
+    /// outside the mask are zero.
+    LoadLanes(Access, u8),
     /// (place.., value), and then as for `LoadLanes`.
-    StoreLanes(Place, Species),
+    StoreLanes(Access, u8),
     /// (vector or mask): an object for it. Only until the pass `unwrap`.
     Wrap(Wrapper),
     /// (instance of the wrapper's class): its vector or mask. Only until the pass `unwrap`.
@@ -384,6 +385,17 @@ impl Op {
     /// Whether the node belongs to no block.
     pub fn floats(self) -> bool {
         matches!(self, Self::Const(_) | Self::Object(_) | Self::Symbol(_) | Self::Virtual(_))
+    }
+
+    pub fn access_mut(&mut self) -> Option<&mut Access> {
+        use Op::*;
+        match self {
+            Load(access) | Store(access) | CompareExchange(access) | Exchange(access) | FetchAdd(access) => {
+                Some(access)
+            }
+            LoadLanes(access, _) | StoreLanes(access, _) => Some(access),
+            _ => None,
+        }
     }
 
     pub fn ends_block(self) -> bool {

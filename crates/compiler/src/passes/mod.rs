@@ -1,5 +1,6 @@
 //! The passes between the front end and the back end, and which tier runs which.
 
+mod addresses;
 mod boxes;
 mod branches;
 mod coarsen;
@@ -22,6 +23,7 @@ mod unswitch;
 mod unwrap;
 mod vectorise;
 
+use addresses::ADDRESSES;
 use boxes::BOXES;
 use branches::BRANCHES;
 use coarsen::COARSEN;
@@ -67,6 +69,7 @@ const OPTIMISING: &[&[Pass]] = &[
     &[PRUNE, ESCAPE, SINK, UNWRAP, UNANCHOR, BOXES, MERGE, TYPES, FLATTEN, BRANCHES],
     &[ESCAPE, MERGE, COARSEN, HOIST, NARROW, UNSWITCH, RANGES],
     &[VECTORISE, UNROLL],
+    &[ADDRESSES],
 ];
 
 pub fn run(graph: &mut Graph, context: &mut Context, tier: Tier, observer: &mut dyn Observer) {

@@ -9,7 +9,7 @@ use super::asm::{FLOAT_SCRATCH, Masking, Mem, Opcode, Reg, Rm, SCRATCH};
 use super::registers::{FLOATS, each, slot_address};
 use crate::Machine;
 use crate::ir::lanes::{Lanewise, Species};
-use crate::ir::{Access, Binary, Kind, Mode, Place, Test, Type, Value};
+use crate::ir::{Access, Binary, Kind, Test, Type, Value};
 
 /// For the second source of instructions that have none.
 pub const UNUSED: Reg = Reg(0);
@@ -240,10 +240,6 @@ impl Emitter<'_> {
         to
     }
 
-    fn lanes_address(&mut self, place: Place, args: &[Value]) -> Mem {
-        self.address(Access::new(place, Kind::I8, Mode::Plain, 0), args)
-    }
-
     /// `direction` is [`LOAD`] or [`STORE`]. `rest` is the mask and the indices, if there are any.
     fn access_lanes(&mut self, direction: Opcode, species: Species, reg: Reg, at: Mem, rest: &[Value]) {
         let (is_load, shift) = (direction == LOAD, species.kind.shift());
@@ -273,18 +269,18 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn load_lanes(&mut self, node: Value, place: Place, species: Species, args: &[Value]) -> Reg {
-        let rest = &args[place.arity()..];
+    pub(super) fn load_lanes(&mut self, node: Value, access: Access, lanes: u8, args: &[Value]) -> Reg {
+        let rest = &args[access.place.arity()..];
         rest.iter().for_each(|&arg| _ = self.register(arg));
-        let (at, to) = (self.lanes_address(place, args), self.fresh(node));
-        self.access_lanes(LOAD, species, to, at, rest);
+        let (at, to) = (self.address(access, args), self.fresh(node));
+        self.access_lanes(LOAD, Species { kind: access.kind, lanes }, to, at, rest);
         to
     }
 
-    pub(super) fn store_lanes(&mut self, place: Place, species: Species, args: &[Value]) {
-        let regs: Vec<_> = args[place.arity()..].iter().map(|&arg| self.register(arg)).collect();
-        let at = self.lanes_address(place, args);
-        self.access_lanes(STORE, species, regs[0], at, &args[place.arity() + 1..]);
+    pub(super) fn store_lanes(&mut self, access: Access, lanes: u8, args: &[Value]) {
+        let regs: Vec<_> = args[access.place.arity()..].iter().map(|&arg| self.register(arg)).collect();
+        let at = self.address(access, args);
+        self.access_lanes(STORE, Species { kind: access.kind, lanes }, regs[0], at, &args[access.place.arity() + 1..]);
     }
 
     /// The runtime keeps only a scalar of each register, and finds vectors only in the frame. This moves them there with
