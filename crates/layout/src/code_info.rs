@@ -286,7 +286,7 @@ impl CodeInfo {
         let objects = reader.list(|it| VirtualObject {
             class: it.number() as u16,
             length: it.number().checked_sub(1),
-            form: [Form::Plain, Form::Boxed, Form::Lanes, Form::Mask][it.number() as usize],
+            form: [Form::Plain, Form::Boxed, Form::Lanes, Form::Mask][it.number() as usize % 4],
             fields: it.list(|it| VirtualField { offset: it.number(), size: it.number(), value: it.location() }),
         });
         let frames = self.positions(site.position).map(|position| FrameInfo {
