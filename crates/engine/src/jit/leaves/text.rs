@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use base64_simd::{Base64, Out, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use bytemuck::Pod;
 use crc_fast::CrcAlgorithm;
 use dewar_classfile::BasicType;
 use dewar_layout::linkage::DECLINED;
@@ -159,9 +160,10 @@ pub extern "C" fn compress_utf16(from: Base, start: i32, to: Base, at: i32, coun
     compress_with(from.utf16(start, count), to.apart_from(from).and_then(|to| to.range(at, count)), narrow)
 }
 
-/// The polynomial hash with the factor 31. Each lane of a block has a sum of its own, so the loop is vectorised.
+/// The polynomial hash with the factor 31. Each lane of a block has a sum of its own. `advance` multiplies eight of them by a
+/// factor, and adds to them.
 #[inline(always)]
-fn polynomial<T: Copy + Into<i32>>(elements: &[T], initial: i32) -> i32 {
+fn polynomial<T: Pod + Into<i32>, V: Pod>(elements: &[T], initial: i32, advance: impl Fn(V, i32, &[T; 8]) -> V) -> i32 {
     const LANES: usize = 32;
     let step = |hash: i32, value: i32| hash.wrapping_mul(31).wrapping_add(value);
     let (blocks, rest) = elements.as_chunks::<LANES>();
@@ -169,11 +171,13 @@ fn polynomial<T: Copy + Into<i32>>(elements: &[T], initial: i32) -> i32 {
     if !blocks.is_empty() {
         let mut lanes = [0; LANES];
         lanes[LANES - 1] = initial;
+        let mut sums: [V; LANES / 8] = bytemuck::cast(lanes);
         for block in blocks {
-            for (lane, &element) in lanes.iter_mut().zip(block) {
-                *lane = lane.wrapping_mul(const { 31i32.wrapping_pow(LANES as u32) }).wrapping_add(element.into());
+            for (sum, eight) in sums.iter_mut().zip(block.as_chunks::<8>().0) {
+                *sum = advance(*sum, const { 31i32.wrapping_pow(LANES as u32) }, eight);
             }
         }
+        lanes = bytemuck::cast(sums);
         const POWERS: [i32; LANES] = {
             let (mut powers, mut lane) = ([1i32; LANES], LANES - 1);
             while lane > 0 {
@@ -188,17 +192,33 @@ fn polynomial<T: Copy + Into<i32>>(elements: &[T], initial: i32) -> i32 {
 }
 
 #[target_feature(enable = "avx2")]
-fn polynomial_avx2<T: Copy + Into<i32>>(elements: &[T], initial: i32) -> i32 {
-    polynomial(elements, initial)
+fn polynomial_avx2<T: Pod + Into<i32>>(elements: &[T], initial: i32) -> i32 {
+    use std::arch::x86_64::*;
+
+    use bytemuck::{bytes_of, pod_read_unaligned as read};
+
+    let is_signed = read::<T>(&[0xff; 4][..size_of::<T>()]).into() < 0;
+    // Spelled out, because LLVM does not always vectorise the portable form.
+    polynomial(elements, initial, |sums, factor, terms| {
+        let terms = match (size_of::<T>(), is_signed) {
+            (1, true) => _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(read(bytes_of(terms)))),
+            (2, true) => _mm256_cvtepi16_epi32(read(bytes_of(terms))),
+            (2, false) => _mm256_cvtepu16_epi32(read(bytes_of(terms))),
+            _ => bytemuck::cast(terms.map(Into::into)),
+        };
+        _mm256_add_epi32(_mm256_mullo_epi32(sums, _mm256_set1_epi32(factor)), terms)
+    })
 }
 
-fn hash<T: Copy + Into<i32>>(elements: Option<&mut [T]>, initial: i32) -> Option<i32> {
+fn hash<T: Pod + Into<i32>>(elements: Option<&mut [T]>, initial: i32) -> Option<i32> {
     let elements = &*elements?;
     Some(if is_x86_feature_detected!("avx2") {
         // SAFETY: the processor has the feature.
         unsafe { polynomial_avx2(elements, initial) }
     } else {
-        polynomial(elements, initial)
+        polynomial(elements, initial, |sums: [i32; 8], factor, terms| {
+            std::array::from_fn(|lane| sums[lane].wrapping_mul(factor).wrapping_add(terms[lane].into()))
+        })
     })
 }
 
